@@ -1,0 +1,52 @@
+from uuid import UUID
+
+from django.conf import settings
+from django.db import models
+
+from routing.models import ApiKey, Decision, Task
+from routing.models.decision import MAX_LABEL_CHARS
+from routing.models.links import LOOSE
+
+
+class Source(models.TextChoices):
+    USER = "user"
+    REVIEWER = "reviewer"
+    JUDGE = "judge"
+
+
+class Signal(models.TextChoices):
+    THUMBS_UP = "thumbs_up"
+    THUMBS_DOWN = "thumbs_down"
+    REGENERATE = "regenerate"
+    TICKET = "ticket"
+    WITHDRAWN = "withdrawn"
+    AUDIT = "audit"
+
+
+class Feedback(models.Model):
+    """One word on one decision. The log only grows: a later word from the same source outranks an earlier one."""
+
+    id = models.UUIDField(primary_key=True)
+    received_at = models.DateTimeField()
+    decision = models.ForeignKey(Decision, null=True, related_name="feedback", **LOOSE)  # Null until joined.
+    reference = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)
+    task = models.ForeignKey(Task, null=True, related_name="+", **LOOSE)  # Narrows a reference.
+    source = models.CharField(max_length=10, choices=Source)
+    signal = models.CharField(max_length=12, choices=Signal)
+    satisfied = models.BooleanField(null=True)  # Null: withdrawn, or a judge's answer that could not be read.
+    key = models.ForeignKey(ApiKey, null=True, related_name="+", **LOOSE)
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, related_name="+", **LOOSE)
+    cost_usd = models.FloatField(default=0)  # What a judge charged for it.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["decision"], name="feedback_decision"),
+            models.Index(fields=["reference"], condition=models.Q(decision=None), name="feedback_unjoined"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.signal} from {self.source}"
+
+    @property
+    def to_settle(self) -> UUID | str:
+        return self.decision_id or self.reference

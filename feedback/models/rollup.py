@@ -1,0 +1,38 @@
+from django.db import models
+
+from routing.models import ApiKey, Task
+
+
+class Cut(models.IntegerChoices):
+    """Each cut splits the same decisions in its own way, so sums never mix cuts."""
+
+    MODEL = 0  # A slice is the id of the model that answered.
+    DIFFICULTY = 1  # A slice is a tenth of the predicted difficulty, 0 to 9.
+    PREDICTED = 2  # A slice is a tenth of the predicted satisfaction, 0 to 9.
+
+
+class Rollup(models.Model):
+    """The sums over the decisions made in one time bucket."""
+
+    pk = models.CompositePrimaryKey("task", "cut", "span", "start", "routed", "slice")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+", db_index=False)
+    cut = models.SmallIntegerField(choices=Cut)
+    span = models.IntegerField()  # Seconds.
+    start = models.BigIntegerField()  # Unix time.
+    routed = models.BooleanField()
+    slice = models.IntegerField()
+    usage = models.BinaryField()
+    evidence = models.BinaryField()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class KeySpend(models.Model):
+    pk = models.CompositePrimaryKey("key", "month")
+    key = models.ForeignKey(ApiKey, models.PROTECT, related_name="+", db_index=False)
+    month = models.DateField()
+    cost_usd = models.FloatField()
+
+    def __str__(self) -> str:
+        return str(self.pk)

@@ -1,0 +1,66 @@
+from django.db import models
+
+from routing.models import LanguageModel, Task
+from routing.models.decision import MAX_LABEL_CHARS
+from routing.models.links import LOOSE, decision_key
+
+
+class Settlement(models.Model):
+    """How a decision is counted in the rollups right now. Restating takes this out and puts its successor in."""
+
+    decision = decision_key("settlement")
+    task = models.ForeignKey(Task, related_name="+", **LOOSE)
+    ordinal = models.BigIntegerField()  # Counts the task's decisions from 0.
+    created_at = models.DateTimeField()  # The decision's.
+    audit = models.BooleanField()
+    probe = models.BooleanField()  # Stays in the training sample for longer: audited or explored.
+
+    model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)  # The one that answered.
+    model_revision = models.IntegerField()
+    predicted = models.FloatField()
+    answered = models.BooleanField()  # False for a failed or abandoned call, which says nothing about quality.
+    failed = models.BooleanField()
+    failed_models = models.JSONField(null=True)
+    input_tokens = models.IntegerField()
+    output_tokens = models.IntegerField(null=True)
+    cost_usd = models.FloatField()  # The expected cost until an outcome is reported.
+    cost_reported = models.BooleanField()
+    judge_cost_usd = models.FloatField()
+    latency_ms = models.FloatField(null=True)
+    first_token_ms = models.FloatField(null=True)
+
+    waited = models.BooleanField()
+    rating = models.BooleanField(null=True)
+    reviewer = models.BooleanField(null=True)
+    judge = models.BooleanField(null=True)
+    voice = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)  # The user, or else the conversation.
+    capped = models.BooleanField()  # That voice had had its say for the day: neither rating nor silence counts.
+    excluded = models.BooleanField()  # An operator set some or all of its feedback aside.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["task", "ordinal"], name="settlement_order"),
+            models.Index(fields=["task", "created_at"], name="settlement_time"),
+            models.Index(fields=["task", "ordinal"], condition=models.Q(probe=True), name="settlement_probes"),
+            models.Index(
+                fields=["task", "voice", "created_at"],
+                condition=models.Q(rating__isnull=False, capped=False) & ~models.Q(voice=""),
+                name="settlement_voices",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Progress(models.Model):
+    """How far settling and learning have come for one task."""
+
+    task = models.OneToOneField(Task, models.PROTECT, primary_key=True, related_name="progress")
+    counted = models.BigIntegerField(default=0)
+    routed = models.BigIntegerField(default=0)
+    waited_up_to = models.BigIntegerField(default=-1)  # The last ordinal whose feedback wait is over.
+    revision = models.BigIntegerField(default=0)  # Grows whenever the task's rollups change.
+
+    def __str__(self) -> str:
+        return f"{self.task}: {self.counted}"

@@ -1,0 +1,23 @@
+from routing.models.api_key import ApiKey, Scope
+from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText
+from routing.models.language_model import LanguageModel
+from routing.models.snapshot import Predictor, Snapshot
+from routing.models.task import StoreText, Task
+from routing.models.unsettled import Unsettled
+
+__all__ = [
+    "ApiKey",
+    "Candidate",
+    "Decision",
+    "LanguageModel",
+    "Outcome",
+    "Predictor",
+    "PromptText",
+    "Reason",
+    "ResponseText",
+    "Scope",
+    "Snapshot",
+    "StoreText",
+    "Task",
+    "Unsettled",
+]

@@ -1,0 +1,11 @@
+from typing import Any
+
+from django.db import models
+
+# For the large tables. Their rows arrive in any order and what they point to is never deleted before them,
+# so a link costs neither a constraint nor an index of its own.
+LOOSE: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
+
+
+def decision_key(related_name: str) -> "models.OneToOneField[Any, Any]":
+    return models.OneToOneField("routing.Decision", primary_key=True, related_name=related_name, **LOOSE)

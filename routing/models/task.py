@@ -1,0 +1,97 @@
+from typing import Any
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models as db
+from simple_history.models import HistoricalRecords
+
+from routing import clock
+from routing.models.language_model import LanguageModel
+
+SHARE = [MinValueValidator(0), MaxValueValidator(1)]
+
+
+class StoreText(db.TextChoices):
+    AUDITED = "audited", "Audited decisions only"
+    ALL = "all", "All decisions"
+    NONE = "none", "None"
+
+
+class Task(db.Model):
+    slug = db.SlugField(max_length=100, unique=True, help_text="The name that applications send.")
+    target = db.FloatField(validators=SHARE, help_text="The share of answers that must satisfy their user.")
+    models = db.ManyToManyField(LanguageModel, related_name="tasks", verbose_name="pool")
+    safe_model = db.ForeignKey(
+        LanguageModel,
+        db.PROTECT,
+        related_name="+",
+        help_text="The model in use today. It serves the control group, and all traffic while there is no evidence.",
+    )
+    pinned_model = db.ForeignKey(
+        LanguageModel, db.PROTECT, null=True, blank=True, related_name="+", help_text="Sends all traffic to one model."
+    )
+    rollout = db.FloatField(
+        default=1.0,
+        validators=SHARE,
+        help_text="The share of conversations that the router decides. The rest is a control group on the safe model.",
+    )
+    audit_rate = db.FloatField(
+        default=0.05, validators=SHARE, help_text="The largest share of decisions drawn for audit in the long run."
+    )
+    ratings_are_random = db.BooleanField(
+        default=False, help_text="Only if happy and unhappy users are equally likely to rate: thumbs count as audits."
+    )
+    feedback_wait_s = db.FloatField(
+        "feedback wait",
+        default=900,
+        validators=[MinValueValidator(0), MaxValueValidator(30 * 86400)],
+        help_text="Seconds until silence counts as evidence. Later feedback still counts.",
+    )
+    window_days = db.PositiveIntegerField(
+        "SLA window", default=30, validators=[MinValueValidator(1), MaxValueValidator(366)], help_text="In days."
+    )
+    store_text = db.CharField(
+        max_length=10, choices=StoreText, default=StoreText.AUDITED, help_text="Whose prompt and response to keep."
+    )
+    text_days = db.PositiveIntegerField(
+        "keep text for", default=30, validators=[MinValueValidator(1), MaxValueValidator(3660)], help_text="In days."
+    )
+    monthly_budget_usd = db.FloatField(
+        "monthly budget",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+        help_text="USD. Raises an alert when spend is heading past it; never stops traffic.",
+    )
+    judge_model = db.ForeignKey(
+        LanguageModel, db.PROTECT, null=True, blank=True, related_name="+", help_text="Gives verdicts on the audits."
+    )
+    judge_rubric = db.TextField(blank=True, max_length=10_000, help_text="What a satisfying answer looks like.")
+    judge_daily_cap_usd = db.FloatField(
+        "judge's daily cap", default=5.0, validators=[MinValueValidator(0)], help_text="USD per UTC day."
+    )
+    judge_since = db.DateTimeField(null=True, editable=False)
+    retired = db.BooleanField(default=False, help_text="A retired task takes no requests and keeps its history.")
+
+    history = HistoricalRecords(m2m_fields=[models])
+
+    class Meta:
+        ordering = ["slug"]
+        constraints = [
+            db.CheckConstraint(
+                condition=db.Q(target__gt=0, target__lt=1),
+                name="target_is_a_share",
+                violation_error_message="A target lies above 0% and below 100%.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        judge = Task.objects.filter(pk=self.pk).values_list("judge_model_id", "judge_rubric").first()
+        if self.judge_model_id and judge != (self.judge_model_id, self.judge_rubric):
+            self.judge_since = clock.now()  # Another judge errs in other ways, so its record starts afresh.
+        super().save(*args, **kwargs)
+
+    def stores_text(self, *, audited: bool) -> bool:
+        return self.store_text == StoreText.ALL or (audited and self.store_text == StoreText.AUDITED)
