@@ -1,0 +1,53 @@
+"""One recorded prompt with every model's outcome, and the JSON Lines form of it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from routing.input_files import InputError, problems_of
+
+MAX_TOKENS = 100_000_000  # Far above any context on sale; keeps sums of cost finite.
+
+Score = Annotated[float, Field(ge=0, le=1)]
+Tokens = Annotated[float, Field(ge=0, le=MAX_TOKENS)]
+
+
+class Outcome(BaseModel):
+    score: Score
+    output_tokens: Tokens
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    line: int
+    id: str | int | None = None
+    task: str | None = None
+    topic: str | None = None
+    prompt: str
+    input_tokens: Tokens | None = None
+    outcomes: dict[str, Outcome]
+
+
+def read_json_lines(lines: Iterable[str]) -> Iterator[Record]:
+    """Raises InputError at the end, with every bad line."""
+    problems = []
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            values = json.loads(line)
+            if isinstance(values, dict):
+                yield Record.model_validate(values | {"line": number})
+            else:
+                problems.append(f"line {number}: should be one JSON object")
+        except ValidationError as error:
+            problems += [f"line {number}: {problem}" for problem in problems_of(error)]
+        except json.JSONDecodeError as error:
+            problems.append(f"line {number}: not one JSON object a line ({error.msg}, column {error.colno})")
+        except (RecursionError, ValueError):
+            problems.append(f"line {number}: nested too deeply, or holds too long a number")
+    if problems:
+        raise InputError(*problems)

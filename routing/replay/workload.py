@@ -1,0 +1,77 @@
+"""A trace joined with one task of a configuration file: everything that a replay needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routing.config_file import Config, dearest, read_config
+from routing.engine.inputs import PoolModel, Terms
+from routing.engine.words import Words, count_words, stack_words
+from routing.input_files import InputError, suggest
+from routing.replay.trace import Trace, read_records, tasks_in, trace_of
+
+
+@dataclass(frozen=True)
+class Workload:
+    task: str
+    trace: Trace
+    terms: Terms  # A pool model's key is its name, in the order of trace.models.
+    words: Words
+    cost: NDArray[np.float64]  # [prompt, model], USD
+
+
+def load_workload(trace_path: str | Path, config_path: str | Path, task: str | None = None) -> Workload:
+    """`task` may be left out where the two files have only one in common."""
+    config = read_config(config_path)
+    records = read_records(trace_path)
+    recorded = tasks_in(records)
+    task = _choose_task(config, recorded, task, source=config_path)
+    terms = _terms(config, task, source=config_path)
+    # One task on each side can only mean each other, whatever they are called.
+    unambiguous = len(config.tasks) == 1 and len(recorded) <= 1
+    trace = trace_of(records, [model.key for model in terms.pool], None if unambiguous else task, source=trace_path)
+    input_prices = np.array([model.input_usd_per_mtok for model in terms.pool])
+    output_prices = np.array([model.output_usd_per_mtok for model in terms.pool])
+    return Workload(
+        task=task,
+        trace=trace,
+        terms=terms,
+        words=stack_words([count_words(prompt) for prompt in trace.prompts]),
+        cost=(trace.input_tokens[:, None] * input_prices + trace.output_tokens * output_prices) / 1e6,
+    )
+
+
+def _choose_task(config: Config, recorded: list[str], asked: str | None, *, source: str | Path) -> str:
+    if not config.tasks:
+        raise InputError(f"{source}: defines no task; add a [tasks.NAME] table with a target and models")
+    if asked is not None:
+        if asked not in config.tasks:
+            raise InputError(f'{source}: no task "{asked}" ({suggest(asked, config.tasks)})')
+        return asked
+    candidates = [task for task in config.tasks if task in recorded] or list(config.tasks)
+    if len(candidates) > 1:
+        raise InputError(f"{source}: defines several tasks; choose one with --task ({', '.join(candidates)})")
+    return candidates[0]
+
+
+def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
+    task = config.tasks[slug]
+    for name in task.models:
+        if name not in config.models:
+            raise InputError(f'{source}: tasks.{slug}.models: no model "{name}" ({suggest(name, config.models)})')
+    pool = {name: config.models[name] for name in task.models if config.models[name].serves}
+    if not pool:
+        raise InputError(f"{source}: tasks.{slug}.models: every model is switched off or retired")
+    return Terms(
+        target=task.target,
+        audit_rate=task.audit_rate,
+        ratings_are_random=task.ratings_are_random,
+        pool=tuple(
+            PoolModel(name, model.input_usd_per_mtok, model.output_usd_per_mtok) for name, model in pool.items()
+        ),
+        safe=list(pool).index(task.safe_model if task.safe_model in pool else dearest(pool)),
+    )
