@@ -1,0 +1,1 @@
+"""The router's maths, on arrays and plain values: no Django, clock or I/O."""

@@ -1,0 +1,40 @@
+"""Named sums that can be added across rows, periods and models."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from routing.engine.arrays import Floats
+
+
+class Tally:
+    """Additive float64 columns, named by a subclass. The last axis of `values` runs over them.
+
+    >>> class Usage(Tally):
+    ...     COLUMNS = ("calls", "usd")
+    >>> Usage.of(calls=[1, 1], usd=[0.25, 0.5]).total()["usd"].item()
+    0.75
+    """
+
+    COLUMNS: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, values: ArrayLike) -> None:
+        self.values: Floats = np.asarray(values, dtype=np.float64)
+        if self.values.shape[-1:] != (len(self.COLUMNS),):
+            raise ValueError(f"{type(self).__name__} has {len(self.COLUMNS)} columns, not shape {self.values.shape}.")
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.values[..., self.COLUMNS.index(name)]
+
+    @classmethod
+    def of(cls, **columns: ArrayLike) -> Self:
+        """Build from columns by name. Those left out are zero."""
+        values = np.zeros((*np.broadcast(0, *columns.values()).shape, len(cls.COLUMNS)))
+        for name, column in columns.items():
+            values[..., cls.COLUMNS.index(name)] = column
+        return cls(values)
+
+    def total(self) -> Self:
+        """The sum over every axis but the columns."""
+        return type(self)(self.values.reshape(-1, len(self.COLUMNS)).sum(axis=0))
