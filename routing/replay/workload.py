@@ -63,7 +63,8 @@ def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
     for name in task.models:
         if name not in config.models:
             raise InputError(f'{source}: tasks.{slug}.models: no model "{name}" ({suggest(name, config.models)})')
-    pool = {name: config.models[name] for name in task.models if config.models[name].serves}
+    named = {name: config.models[name] for name in task.models}
+    pool = {name: model for name, model in named.items() if model.enabled and not model.retired}
     if not pool:
         raise InputError(f"{source}: tasks.{slug}.models: every model is switched off or retired")
     return Terms(
