@@ -47,6 +47,14 @@ class ModelConfig(Table):
     enabled: StrictBool = True
     retired: StrictBool = False
 
+    @property
+    def available(self) -> bool:
+        return self.enabled and not self.retired
+
+    @property
+    def list_price(self) -> float:
+        return self.input_usd_per_mtok + self.output_usd_per_mtok
+
 
 class TaskConfig(Table):
     target: Target
@@ -97,11 +105,11 @@ def pool_problems(pool: Collection[str], *, safe_model: str | None, pinned_model
 
 class Priced(Protocol):
     @property
-    def input_usd_per_mtok(self) -> float: ...
+    def available(self) -> bool: ...
     @property
-    def output_usd_per_mtok(self) -> float: ...
+    def list_price(self) -> float: ...
 
 
-def dearest(models: Mapping[str, Priced]) -> str:
-    """The name of the model that is a task's safe model until the operator names one."""
-    return max(models, key=lambda name: models[name].input_usd_per_mtok + models[name].output_usd_per_mtok)
+def default_safe_model(pool: Mapping[str, Priced]) -> str:
+    """The name of the dearest model that works."""
+    return max(pool, key=lambda name: (pool[name].available, pool[name].list_price))

@@ -8,20 +8,23 @@ from urllib.parse import urlsplit
 
 from routing.config_file import MAX_USD, pool_problems
 from routing.models import LanguageModel, Task
-from routing.upstream_keys import name_problem
+from routing.upstream_keys import name_problem, pairing_problem
 
 MAX_COUNT = 2**31 - 1  # What Postgres stores, so that an embedded store can always move there.
 ROLES = ("safe_model", "pinned_model", "judge_model")
 PRICES = ("input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok")
 
 
-def model_problems(model: LanguageModel) -> dict[str, str]:
+def model_problems(model: LanguageModel, *, vouched: bool = False) -> dict[str, str]:
+    """`vouched`: someone with a shell chose to send this key variable to this base URL."""
     problems = {
         "name": _name_problem(model.name),
         "upstream_model": _name_problem(model.upstream_model),
         "base_url": model.base_url and _url_problem(model.base_url),
         "api_key_env": model.api_key_env and name_problem(model.api_key_env),
     }
+    if model.api_key_env and not (vouched or problems["api_key_env"] or problems["base_url"]):
+        problems["api_key_env"] = pairing_problem(model.api_key_env, model.base_url)
     for field in ("context_tokens", "max_concurrency"):
         if (count := getattr(model, field)) is not None and not 0 < count <= MAX_COUNT:
             problems[field] = f"should be from 1 to {MAX_COUNT:,}, or empty for no limit"

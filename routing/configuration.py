@@ -9,7 +9,7 @@ import tomli_w
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from routing.config_file import Config, ModelConfig, TaskConfig, dearest
+from routing.config_file import Config, ModelConfig, TaskConfig, default_safe_model
 from routing.config_rules import ROLES, dependant_problems, model_problems, task_problems
 from routing.history import save_as_one_edit
 from routing.input_files import InputError, suggest
@@ -71,7 +71,8 @@ def _apply_model(model: LanguageModel, config: ModelConfig, reason: str) -> Appl
     before = _model_settings(model) if model.pk else None
     for key, value in config.model_dump(exclude_unset=True).items():
         setattr(model, key, value)
-    _refuse(model_problems(model))
+    # The file vouches for a key and a URL that it names together, not for a half that came from the admin.
+    _refuse(model_problems(model, vouched={"api_key_env", "base_url"} <= config.model_fields_set))
     model.full_clean()
     applied = _compare(f"models.{model.name}", before, _model_settings(model), config)
     if applied.action != "unchanged":
@@ -86,7 +87,7 @@ def _apply_task(task: Task, config: TaskConfig, models: Mapping[str, LanguageMod
     pool = {name: _find(models, name, "models") for name in stated.pop("models")}
     safe_model = stated.get("safe_model", before and before["safe_model"])
     if safe_model not in pool:
-        stated["safe_model"] = dearest({name: model for name, model in pool.items() if model.available} or pool)
+        stated["safe_model"] = default_safe_model(pool)
     for key, value in stated.items():
         setattr(task, key, _find(models, value, key) if key in ROLES and value else value)
     _refuse(task_problems(task, pool.values()))

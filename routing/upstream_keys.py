@@ -54,8 +54,8 @@ def pairing_problem(variable: str, base_url: str) -> str | None:
         return None
     so_far = f"may only be sent to {', '.join(sorted(paired))}" if paired else "is not paired with any endpoint"
     return (
-        f"this variable {so_far}. To pair it with this base URL, someone with a shell on the server adds the model "
-        f'with "slarconsole apply", or lists VARIABLE=URL in {PAIRS_VARIABLE}'
+        f"this variable {so_far}. To pair it with this base URL, someone with a shell on the server applies a file "
+        f"that names both, or lists VARIABLE=URL in {PAIRS_VARIABLE}"
     )
 
 

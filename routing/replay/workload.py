@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from routing.config_file import Config, dearest, read_config
+from routing.config_file import Config, default_safe_model, read_config
 from routing.engine.inputs import PoolModel, Terms
 from routing.engine.words import Words, count_words, stack_words
 from routing.input_files import InputError, suggest
@@ -64,7 +64,7 @@ def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
         if name not in config.models:
             raise InputError(f'{source}: tasks.{slug}.models: no model "{name}" ({suggest(name, config.models)})')
     named = {name: config.models[name] for name in task.models}
-    pool = {name: model for name, model in named.items() if model.enabled and not model.retired}
+    pool = {name: model for name, model in named.items() if model.available}
     if not pool:
         raise InputError(f"{source}: tasks.{slug}.models: every model is switched off or retired")
     return Terms(
@@ -74,5 +74,5 @@ def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
         pool=tuple(
             PoolModel(name, model.input_usd_per_mtok, model.output_usd_per_mtok) for name, model in pool.items()
         ),
-        safe=list(pool).index(task.safe_model if task.safe_model in pool else dearest(pool)),
+        safe=list(pool).index(task.safe_model if task.safe_model in pool else default_safe_model(pool)),
     )

@@ -1,0 +1,80 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import F, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from unfold.decorators import display
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
+
+from routing import clock
+from routing.admin.base import RecordedAdmin, names
+from routing.models import ApiKey, Scope, Task
+
+
+class ApiKeyForm(forms.ModelForm[ApiKey]):
+    scopes = forms.MultipleChoiceField(
+        choices=[(value, f"{value}: {label}") for value, label in Scope.choices],
+        widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text="A key that ships in a browser or an app should have the feedback scope alone.",
+    )
+    tasks = forms.ModelMultipleChoiceField(
+        Task.objects.all(),
+        required=False,
+        widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text=ApiKey._meta.get_field("tasks").help_text,
+    )
+
+
+@admin.register(ApiKey)
+class ApiKeyAdmin(RecordedAdmin):
+    form = ApiKeyForm
+    list_display = ["name", "state", "prefix", "scope_list", "task_list", "created_at"]
+    search_fields = ["name", "prefix"]
+    ordering = [F("revoked_at").desc(nulls_first=True), "name"]
+    actions = ["revoke"]
+    readonly_fields = ["prefix", "created_at", "revoked_at"]
+    add_fieldsets = [
+        (None, {"fields": ["name", "scopes", "tasks"]}),
+        ("Limits", {"fields": ["requests_per_minute", "monthly_cap_usd"]}),
+    ]
+    fieldsets = [*add_fieldsets, ("Secret", {"fields": readonly_fields})]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("tasks")
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"scopes": Scope.values}
+
+    def has_change_permission(self, request: HttpRequest, obj: ApiKey | None = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and obj.revoked_at)
+
+    def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
+        if change:
+            # The form's row was read before this lock; saving it must not undo a revocation made since.
+            obj.revoked_at = ApiKey.objects.select_for_update().get(pk=obj.pk).revoked_at
+        else:
+            vars(obj)["secret"] = obj.generate_secret()
+        super().save_model(request, obj, form, change)
+
+    def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
+        # Shown in this reply alone: a message would carry the secret through a cookie or the session table.
+        context = {"title": f"New key: {obj}", "opts": self.opts, "secret": vars(obj)["secret"]}
+        return TemplateResponse(request, "admin/routing/new_key.html", self.admin_site.each_context(request) | context)
+
+    @display(description="State", label={"Active": "success"})  # type: ignore[untyped-decorator]
+    def state(self, key: ApiKey) -> str:
+        return "Revoked" if key.revoked_at else "Active"
+
+    @admin.display(description="Scopes")
+    def scope_list(self, key: ApiKey) -> str:
+        return names(key.scopes)
+
+    @admin.display(description="Tasks")
+    def task_list(self, key: ApiKey) -> str:
+        return names(key.tasks.all()) or "Every task"
+
+    @admin.action(description="Revoke for good", permissions=["change"])
+    def revoke(self, request: HttpRequest, rows: QuerySet[ApiKey]) -> None:
+        self.edit_each(request, rows.filter(revoked_at=None), {"revoked_at": clock.now()}, done="revoked")

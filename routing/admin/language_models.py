@@ -1,0 +1,115 @@
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, JsonResponse
+from django.urls import URLPattern, path
+from unfold.decorators import display
+
+from routing.admin.base import CheckedForm, RecordedAdmin, names
+from routing.catalogue import find_listing
+from routing.config_rules import dependant_problems, model_problems
+from routing.models import LanguageModel, Task
+from routing.upstream_keys import upstream_key
+
+MAX_LOOKUP_CHARS = 500
+
+
+class LanguageModelForm(CheckedForm):
+    def problems(self) -> Mapping[str, str]:
+        return dependant_problems(self.instance) | model_problems(self.instance)
+
+
+@admin.register(LanguageModel)
+class LanguageModelAdmin(RecordedAdmin):
+    form = LanguageModelForm
+    fixed_once_saved = ("name",)
+    list_display = ["name", "state", "input_price", "output_price", "context_size", "used_by"]
+    list_filter = ["enabled", "retired"]
+    search_fields = ["name", "upstream_model"]
+    ordering = ["retired", "name"]
+    actions = ["switch_off", "switch_on", "retire"]
+    change_form_after_template = "admin/routing/catalogue_hint.html"
+    fieldsets = [
+        (None, {"fields": ["name", "enabled"]}),
+        (
+            "Prices and size",
+            {"fields": ["input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok", "context_tokens"]},
+        ),
+        ("Endpoint", {"fields": ["base_url", "upstream_model", "api_key_env", "timeout_s", "max_concurrency"]}),
+        ("Abilities", {"fields": ["supports_tools", "supports_images", "supports_structured_output"]}),
+        ("Retirement", {"fields": ["retired"]}),
+    ]
+
+    class Media:
+        js = ["admin/routing/catalogue.js"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("tasks")
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.catalogue_view)
+        return [path("catalogue/", view, name="routing_languagemodel_catalogue"), *super().get_urls()]
+
+    def catalogue_view(self, request: HttpRequest) -> JsonResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        model, base_url = (request.GET.get(key, "").strip()[:MAX_LOOKUP_CHARS] for key in ("model", "base_url"))
+        listing = find_listing(model, base_url)
+        return JsonResponse({"listing": listing and asdict(listing)})
+
+    def save_model(self, request: HttpRequest, obj: LanguageModel, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if obj.api_key_env and upstream_key(obj.api_key_env) is None:
+            warning = f"{obj.api_key_env} is not set on the server, so calls to {obj} will have no key."
+            self.message_user(request, warning, messages.WARNING)
+        if "enabled" in form.changed_data and not obj.enabled:
+            self._warn_of_tasks_relying_on(request, obj)
+
+    @display(description="State", label={"On": "success", "Off": "warning"})  # type: ignore[untyped-decorator]
+    def state(self, model: LanguageModel) -> str:
+        return "Retired" if model.retired else "On" if model.enabled else "Off"
+
+    @admin.display(description="Input, $ per million", ordering="input_usd_per_mtok")
+    def input_price(self, model: LanguageModel) -> str:
+        return f"{model.input_usd_per_mtok:g}"
+
+    @admin.display(description="Output, $ per million", ordering="output_usd_per_mtok")
+    def output_price(self, model: LanguageModel) -> str:
+        return f"{model.output_usd_per_mtok:g}"
+
+    @admin.display(description="Context size", ordering="context_tokens")
+    def context_size(self, model: LanguageModel) -> str:
+        return f"{model.context_tokens:,}" if model.context_tokens else "No limit"
+
+    @admin.display(description="In the pool of")
+    def used_by(self, model: LanguageModel) -> str:
+        return names(task for task in model.tasks.all() if not task.retired) or "No task"
+
+    @admin.action(description="Switch off", permissions=["change"])
+    def switch_off(self, request: HttpRequest, rows: QuerySet[LanguageModel]) -> None:
+        for model in self.edit_each(
+            request, rows, {"enabled": False}, done="switched off", problems=dependant_problems
+        ):
+            self._warn_of_tasks_relying_on(request, model)
+
+    @admin.action(description="Switch on", permissions=["change"])
+    def switch_on(self, request: HttpRequest, rows: QuerySet[LanguageModel]) -> None:
+        self.edit_each(request, rows, {"enabled": True}, done="switched on", problems=_still_retired)
+
+    @admin.action(description="Retire", permissions=["change"])
+    def retire(self, request: HttpRequest, rows: QuerySet[LanguageModel]) -> None:
+        self.edit_each(request, rows, {"retired": True}, done="retired", problems=dependant_problems)
+
+    def _warn_of_tasks_relying_on(self, request: HttpRequest, model: LanguageModel) -> None:
+        # Not a refusal: an emergency must not wait for every task to be edited.
+        if tasks := Task.objects.filter(Q(safe_model=model) | Q(pinned_model=model), retired=False):
+            warning = f"{model} is the safe or pinned model of {names(tasks)}. Other models serve while it is off."
+            self.message_user(request, warning, messages.WARNING)
+
+
+def _still_retired(model: LanguageModel) -> Mapping[str, str]:
+    return {"retired": "it is retired, which its own page undoes"} if model.retired else {}

@@ -1,0 +1,130 @@
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from unfold.decorators import display
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextInputWidget
+
+from routing.admin.base import SHARES, CheckedForm, RecordedAdmin, names, sentence
+from routing.config_file import default_safe_model
+from routing.config_rules import ROLES, task_problems
+from routing.models import LanguageModel, Task
+from routing.shares import format_share, parse_share, parse_target
+
+
+class ShareField(forms.Field):
+    """Shows 0.75 as 75%, and reads either."""
+
+    widget = UnfoldAdminTextInputWidget
+
+    def __init__(self, parse: Callable[[object], float], **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse
+
+    def prepare_value(self, value: Any) -> Any:
+        return format_share(value) if isinstance(value, float) else value
+
+    def to_python(self, value: Any) -> float | None:
+        try:
+            return None if value in self.empty_values else self.parse(value)
+        except ValueError as error:
+            raise forms.ValidationError(sentence(str(error))) from error
+
+
+class PoolField(forms.ModelMultipleChoiceField[LanguageModel]):
+    widget = UnfoldAdminCheckboxSelectMultipleWidget
+    default_error_messages = {"required": "The pool needs at least one model."}
+
+    def label_from_instance(self, model: LanguageModel) -> str:
+        state = "" if model.available else ", retired" if model.retired else ", switched off"
+        return f"{model} (${model.input_usd_per_mtok:g} in, ${model.output_usd_per_mtok:g} out{state})"
+
+
+class TaskForm(CheckedForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        task = self.instance
+        # A retired model is offered only where this task still names it, so that saving never drops it unseen.
+        named = [*task.models.values_list("pk", flat=True), task.judge_model_id] if task.pk else []
+        offered = LanguageModel.objects.filter(Q(retired=False) | Q(pk__in=named))
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ModelChoiceField):
+                field.queryset = offered
+                field.empty_label = {"models": None, "safe_model": "The dearest of the pool"}.get(name, "None")
+                field.required = name == "models"
+
+    def clean_judge_rubric(self) -> str:
+        # A browser changes line endings, and a rubric that seems new would discard the judge's record.
+        typed: str = self.cleaned_data["judge_rubric"].replace("\r\n", "\n")
+        stored: str = self.instance.judge_rubric
+        return stored if typed.split() == stored.split() else typed
+
+    def clean(self) -> None:
+        super().clean()
+        pool = {model.name: model for model in self.cleaned_data.get("models", ())}
+        if self.cleaned_data.get("safe_model") is None and pool:
+            self.cleaned_data["safe_model"] = pool[default_safe_model(pool)]
+
+    def problems(self) -> Mapping[str, str]:
+        return task_problems(self.instance, self.cleaned_data["models"])
+
+
+@admin.register(Task)
+class TaskAdmin(RecordedAdmin):
+    form = TaskForm
+    fixed_once_saved = ("slug",)
+    list_display = ["slug", "state", "target_share", "rollout_share", "safe_model", "pool"]
+    list_filter = ["retired"]
+    search_fields = ["slug"]
+    ordering = ["retired", "slug"]
+    actions = ["retire"]
+    fieldsets = [
+        (None, {"fields": ["slug", "target", "window_days"]}),
+        ("Routing", {"fields": ["models", "safe_model", "rollout", "pinned_model", "monthly_budget_usd"]}),
+        ("Evidence", {"fields": ["audit_rate", "feedback_wait_s", "ratings_are_random"]}),
+        ("Judge", {"fields": ["judge_model", "judge_rubric", "judge_daily_cap_usd"]}),
+        ("Prompt and response text", {"fields": ["store_text", "text_days"]}),
+        ("Retirement", {"fields": ["retired"]}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).select_related(*ROLES).prefetch_related("models")
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        texts = {"label": db_field.verbose_name.capitalize(), "help_text": db_field.help_text}
+        if db_field.name in SHARES:
+            parse = parse_target if db_field.name == "target" else parse_share
+            field = ShareField(parse, initial=db_field.get_default(), **texts)
+            field.widget.attrs["placeholder"] = "75% or 0.75"
+            return field
+        if db_field.name == "models":
+            return PoolField(LanguageModel.objects.all(), **texts | {"help_text": "Prices are per million tokens."})
+        if db_field.name in ROLES:  # Without the admin's add and edit buttons.
+            return self.formfield_for_foreignkey(db_field, request, **kwargs)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    @display(description="State", label={"Routing": "success", "Pinned": "warning", "Watching": "info"})  # type: ignore[untyped-decorator]
+    def state(self, task: Task) -> str:
+        if task.retired:
+            return "Retired"
+        return "Pinned" if task.pinned_model else "Routing" if task.rollout else "Watching"
+
+    @admin.display(description="Target", ordering="target")
+    def target_share(self, task: Task) -> str:
+        return format_share(task.target)
+
+    @admin.display(description="Rollout", ordering="rollout")
+    def rollout_share(self, task: Task) -> str:
+        return format_share(task.rollout)
+
+    @admin.display(description="Pool")
+    def pool(self, task: Task) -> str:
+        pool = task.models.all()
+        return names(pool) if len(pool) <= 3 else f"{len(pool)} models"
+
+    @admin.action(description="Retire", permissions=["change"])
+    def retire(self, request: HttpRequest, rows: QuerySet[Task]) -> None:
+        self.edit_each(request, rows, {"retired": True}, done="retired")
