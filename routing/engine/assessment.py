@@ -1,0 +1,157 @@
+"""Satisfaction, its interval and the virtual queue, from summed evidence alone."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+
+from routing.engine.evidence import Evidence
+
+MIN_AUDITS = 30  # Fewer give no estimate.
+MIN_PAIRS = 30  # Fewer cannot correct a judge.
+Z_95 = 1.96
+STRATUM_PRIOR = 20.0  # A model's own audits outweigh the task's once it has this many.
+SLOPE_PRIOR = 1.0
+
+Basis = Literal["none", "reviewers", "judge", "corrected_judge", "declared_random"]
+EvidenceStatus = Literal["unverified", "holding", "at_risk", "breached"]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the evidence supports. The estimate and its 95% interval are None under `MIN_AUDITS` answered audits."""
+
+    requests: int = 0
+    audits: int = 0
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    target: float | None = None  # The mean of the targets in force.
+    predicted: float | None = None  # The mean of the predictions made with each decision.
+    shortfall: float = 0.0  # The virtual queue: satisfied answers owed, or if negative, banked.
+    standard_error: float = 0.5  # Of satisfaction.
+    basis: Basis = "none"
+    pairs: int = 0  # Answers with a verdict from both the judge and a person.
+    agreement: float | None = None
+
+    @property
+    def backlog(self) -> float:
+        return max(0.0, self.shortfall)
+
+    @property
+    def proven(self) -> bool:
+        """Whether the whole interval is at or above target."""
+        return self.low is not None and self.target is not None and self.low >= self.target
+
+
+def assess(evidence: Evidence) -> Assessment:
+    """Correct the guesses by the audits' residuals. `evidence` has a row for each model that served."""
+    strata = Evidence(evidence.values.reshape(-1, len(Evidence.COLUMNS)))
+    total: dict[str, float] = dict(zip(Evidence.COLUMNS, strata.total().values.tolist(), strict=True))
+    # Sums that were added and taken away again leave rounding dust.
+    requests, audits, pairs = round(total["requests"]), round(total["audits"]), round(total["passes"] + total["fails"])
+    if requests <= 0:
+        return Assessment()
+    satisfaction, error = total["guess"] / requests, 0.5
+    low = high = None
+    if audits > 0:
+        satisfaction, error = _audited(strata, total)
+    if audits >= MIN_AUDITS:
+        low, high = _interval(satisfaction, error)
+    return Assessment(
+        requests=requests,
+        audits=audits,
+        estimate=None if low is None else satisfaction,
+        low=low,
+        high=high,
+        target=total["target"] / requests,
+        predicted=total["predicted"] / requests,
+        shortfall=total["target"] - satisfaction * requests,
+        standard_error=error,
+        basis=_basis(total),
+        pairs=pairs,
+        agreement=1 - round(total["false_passes"] + total["false_fails"]) / pairs if pairs > 0 else None,
+    )
+
+
+def status_of(assessment: Assessment, target: float) -> EvidenceStatus:
+    """Say no more than the evidence does.
+
+    >>> status_of(Assessment(estimate=0.73, low=0.70, high=0.76), 0.75)
+    'at_risk'
+    """
+    if assessment.estimate is None or assessment.high is None:
+        return "unverified"
+    if assessment.estimate >= target:
+        return "holding"
+    return "at_risk" if assessment.high >= target else "breached"
+
+
+def _audited(strata: Evidence, total: dict[str, float]) -> tuple[float, float]:
+    """Satisfaction and its standard error, by a regression estimator over the audit sample."""
+    requests, audits = total["requests"], total["audits"]
+    weight = total["rated_weight"] + total["silent_weight"]
+    unit = total["weight_squared"] / weight  # The weight of one effective audit.
+    silent_gaps, silent_squares = _silent_gaps(strata, total, unit)
+    rated_gap = total["rated_gap"] / (total["rated_weight"] + unit)
+    rated_squares = total["rated_gap_squared"] - rated_gap * total["rated_gap"]
+    satisfaction = (total["guess"] + silent_gaps + rated_gap * (requests - total["silent"])) / requests
+    # Half a surprise is added so that a run of unanimous audits does not claim certainty.
+    spread = (max(silent_squares + rated_squares, 0) + unit / 2) / weight
+    variance = spread * unit / weight * max(1 - audits / requests, 0.05)
+    shift, judge_variance = _judge_correction(total, weight)
+    return min(max(satisfaction + shift, 0.0), 1.0), sqrt(variance + judge_variance)
+
+
+def _silent_gaps(strata: Evidence, total: dict[str, float], unit: float) -> tuple[float, float]:
+    """How far the guesses about silent users are out in all, and the audits' squared residuals about that."""
+    weight = total["silent_weight"]
+    if weight < 1e-6:
+        return 0.0, 0.0
+    weights, gaps, guesses = strata["silent_weight"], strata["silent_gap"], strata["silent_guess"]
+    mean_gap, mean_guess = total["silent_gap"] / weight, total["silent_guess"] / weight
+    # Where the guesses vary more than the verdicts bear out, the gap falls as the guess rises.
+    variation = total["silent_guess_squared"] - weight * mean_guess**2
+    covariation = total["silent_guess_gap"] - weight * mean_guess * mean_gap
+    slope = min(max(covariation / (variation + SLOPE_PRIOR * unit), -1.0), 0.5)
+    level = mean_gap - slope * mean_guess
+    left = gaps - level * weights - slope * guesses
+    own = left / (weights + STRATUM_PRIOR * unit)
+    silent = strata["silent"]
+    level -= float(own @ weights) / weight
+    squares = total["silent_gap_squared"] - weight * mean_gap**2 - 2 * slope * covariation + slope**2 * variation
+    return level * total["silent"] + slope * total["guess_in_silence"] + float(own @ silent), squares
+
+
+def _judge_correction(total: dict[str, float], weight: float) -> tuple[float, float]:
+    """What people would change in the verdicts that only the judge gave, and the variance of that."""
+    if round(total["passes"] + total["fails"]) < MIN_PAIRS:
+        return 0.0, 0.0
+    shift = variance = 0.0
+    for sign, alone, paired, wrong in (
+        (-1, total["judge_pass_weight"] / weight, total["passes"], total["false_passes"]),
+        (+1, total["judge_fail_weight"] / weight, total["fails"], total["false_fails"]),
+    ):
+        shift += sign * alone * wrong / max(paired, 1)
+        rate = (wrong + 0.5) / (paired + 1)
+        variance += rate * (1 - rate) * alone * (alone / max(paired, 1) + 1 / total["audits"])
+    return shift, variance
+
+
+def _interval(estimate: float, error: float) -> tuple[float, float]:
+    """Wilson's interval, for the plain sample that would be as precise. It leans away from 0 and 1."""
+    spread = max(estimate * (1 - estimate), error)
+    pull = Z_95**2 * error**2 / spread
+    centre = (estimate + pull / 2) / (1 + pull)
+    half = sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    return float(np.clip(centre - half, 0, estimate)), float(np.clip(centre + half, estimate, 1))
+
+
+def _basis(total: dict[str, float]) -> Basis:
+    audits, human = round(total["audits"]), round(total["human_audits"])
+    if audits <= 0:
+        return "none"
+    if audits > human:
+        return "corrected_judge" if round(total["passes"] + total["fails"]) >= MIN_PAIRS else "judge"
+    return "declared_random" if round(total["declared"]) > 0 else "reviewers"

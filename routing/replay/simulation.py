@@ -1,0 +1,188 @@
+"""Running a routing policy over a trace, with simulated users whose feedback is sparse, one-sided and late."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from routing.engine.arrays import Bools, Floats, Ints
+from routing.engine.assessment import Assessment, assess
+from routing.engine.inputs import Terms
+from routing.engine.learning import update
+from routing.engine.policy import Choices, Policy
+from routing.engine.state import Divergence, State, Status
+from routing.engine.words import Words
+from routing.replay.baselines import Minimal, SlaRouter
+from routing.replay.ledger import Ledger
+from routing.replay.scenario import Scenario
+from routing.replay.workload import Workload
+from routing.replay.world import FEEDBACK, Feedback, World, parse_feedback
+
+__all__ = ["FEEDBACK", "POLICIES", "Feedback", "Run", "Step", "parse_feedback", "simulate"]
+
+
+class Router(Protocol):
+    @property
+    def state(self) -> State: ...
+    @property
+    def rates(self) -> tuple[float, float]: ...
+    def choose(self, terms: Terms, words: Words, input_tokens: Floats) -> Choices: ...
+    def learn(self, terms: Terms) -> None: ...
+
+
+class Product:
+    """The engine, called as the service calls it."""
+
+    def __init__(self, terms: Terms, ledger: Ledger, rng: np.random.Generator) -> None:
+        self._ledger = ledger
+        self._choice_rng, self._rng = rng.spawn(2)
+        self.state = update(None, terms, window=ledger.window, routed=0, counted=0, log=ledger, rng=self._rng)
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        return self.state.learner.complaint_rate, self.state.learner.praise_rate
+
+    def choose(self, terms: Terms, words: Words, input_tokens: Floats) -> Choices:
+        allowed = np.ones((len(words), len(terms.pool)), bool)
+        return Policy(terms, self.state).choose(words, input_tokens, allowed=allowed, rng=self._choice_rng)
+
+    def learn(self, terms: Terms) -> None:
+        log = self._ledger
+        self.state = update(
+            self.state, terms, window=log.window, routed=log.count, counted=log.count, log=log, rng=self._rng
+        )
+
+
+POLICIES: dict[str, Callable[[Terms, Ledger, np.random.Generator], Router]] = {
+    "sla": Product,
+    "slarouter": SlaRouter,
+    "minimal": Minimal,
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the router believed after `requests` requests."""
+
+    requests: int
+    target: float
+    estimate: float | None
+    low: float | None
+    high: float | None
+    backlog: float
+    status: Status
+    price: float
+    divergences: tuple[Divergence, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """An array entry for each request, a step for each update, and the state once all feedback is in."""
+
+    row: Ints  # Indexes the trace.
+    model: Ints  # Indexes the trace's models.
+    audit: Bools
+    score: Floats
+    cost: Floats  # USD, without audits.
+    timeline: list[Step]
+    state: State
+    assessment: Assessment
+
+    @property
+    def satisfaction(self) -> float:
+        return float(self.score.mean())
+
+    @property
+    def cost_usd(self) -> float:
+        return float(self.cost.sum())
+
+    @property
+    def audits(self) -> int:
+        return int(self.audit.sum())
+
+
+def simulate(
+    workload: Workload,
+    *,
+    policy: str = "sla",
+    feedback: str | Feedback = "complaints",
+    audit_rate: float | None = None,
+    feedback_delay: float = 100,
+    requests: int | None = None,
+    seed: int = 0,
+    scenario: Scenario | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Run:
+    """Replay `requests` requests, by default the trace's length. `progress` is told how many are done so far."""
+    feedback = parse_feedback(feedback) if isinstance(feedback, str) else feedback
+    audit_rate = next(rate for rate in (audit_rate, feedback.audit_rate, workload.terms.audit_rate) if rate is not None)
+    workload = replace(workload, terms=replace(workload.terms, audit_rate=audit_rate))
+    requests, scenario = requests or len(workload.trace), scenario or Scenario()
+    world_rng, router_rng = np.random.default_rng(seed).spawn(2)
+    world = World(workload, feedback, feedback_delay, scenario, world_rng)
+    ledger = Ledger(workload.words, requests, feedback_delay, scenario.window_requests)
+    replay = _Replay(workload, world, ledger, POLICIES[policy](world.terms, ledger, router_rng))
+    changes = {change.at for change in scenario.change if change.at < requests}
+    with threadpool_limits(1):  # The matrices are small, so more threads only contend.
+        for start, stop in pairwise(sorted({*range(0, requests, scenario.update_every), *changes, requests})):
+            if start in changes:
+                replay.apply(scenario, start)
+            replay.serve(stop - start)
+            replay.learn(all_feedback=stop == requests)
+            if progress:
+                progress(stop)
+    return replay.finish()
+
+
+class _Replay:
+    def __init__(self, workload: Workload, world: World, ledger: Ledger, router: Router) -> None:
+        self._trace, self._world, self._ledger, self._router = workload.trace, world, ledger, router
+        self._served: list[tuple[Ints, Ints, Bools, Floats, Floats]] = []
+        self._uses = np.zeros(len(self._trace.models), int)
+        self._timeline: list[Step] = []
+        self._terms = world.terms
+        ledger.use(self._terms)
+
+    def apply(self, scenario: Scenario, at: int) -> None:
+        changes, pool = [change for change in scenario.change if change.at == at], self._world.pool
+        for change in changes:
+            self._world.apply(change, most_used=int(pool[self._uses[pool].argmax()]))
+        self._terms = self._world.terms
+        self._ledger.use(self._terms)
+        self._ledger.settle(everything=any(change.pause for change in changes))
+        self._router.learn(self._terms)
+
+    def serve(self, count: int) -> None:
+        rows = self._world.next_rows(count)
+        tokens = self._trace.input_tokens[rows]
+        choices = self._router.choose(self._terms, self._ledger.words[rows], tokens)
+        model = self._world.pool[choices.model]
+        answers = self._world.answer(rows, model)
+        self._ledger.record(self._terms, rows, tokens, choices, self._router.rates, answers)
+        self._uses += np.bincount(model, minlength=len(self._uses))
+        self._served.append((rows, model, choices.audit, answers.score, answers.cost))
+
+    def learn(self, *, all_feedback: bool) -> None:
+        self._ledger.settle(everything=all_feedback)
+        self._router.learn(self._terms)
+        found, steering = assess(self._ledger.window), self._router.state.steering
+        self._timeline.append(
+            Step(
+                requests=self._ledger.count,
+                target=self._terms.target,
+                estimate=found.estimate,
+                low=found.low,
+                high=found.high,
+                backlog=steering.backlog,
+                status=steering.status,
+                price=steering.price,
+                divergences=steering.divergences,
+            )
+        )
+
+    def finish(self) -> Run:
+        row, model, audit, score, cost = map(np.concatenate, zip(*self._served, strict=True))
+        return Run(row, model, audit, score, cost, self._timeline, self._router.state, assess(self._ledger.window))
