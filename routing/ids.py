@@ -1,15 +1,43 @@
+"""Version 7 UUIDs: ordered by time, so that inserts touch only the end of an index.
+
+A decision's id also names its task and whether it was drawn for audit. That lets a web process check a key's
+reach and a task's text policy without reading the database.
+"""
+
 import os
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
+_TIME_SHIFT = 80
+_TAG_BITS = 24
+_TAG_MASK = (1 << _TAG_BITS) - 1
 _VERSION_AND_VARIANT = 0x7 << 76 | 0x2 << 62
-_RANDOM_BITS = (1 << 76) - 1 & ~(0x3 << 62)
+_RANDOM_MASK = (1 << 76) - 1 & ~(0x3 << 62) & ~_TAG_MASK
 
 
-def new_id(at: datetime) -> UUID:
-    """A version 7 UUID: ordered by time, so that inserts touch only the end of an index."""
-    milliseconds = int(at.timestamp() * 1000)
-    return UUID(int=milliseconds << 80 | _VERSION_AND_VARIANT | int.from_bytes(os.urandom(10)) & _RANDOM_BITS)
+class DecisionTag(NamedTuple):
+    task_id: int
+    audit: bool
+
+
+def first_id_at(at: datetime) -> UUID:
+    """Sorts before every id made from `at` on: a range of ids is a range of time."""
+    return UUID(int=int(at.timestamp() * 1000) << _TIME_SHIFT)
+
+
+def new_id(at: datetime, tag: int = 0) -> UUID:
+    noise = int.from_bytes(os.urandom(10)) & _RANDOM_MASK
+    return UUID(int=int(at.timestamp() * 1000) << _TIME_SHIFT | _VERSION_AND_VARIANT | noise | tag)
+
+
+def new_decision_id(at: datetime, task_id: int, *, audit: bool) -> UUID:
+    return new_id(at, task_id << 1 | audit)
+
+
+def tag_of(decision_id: UUID) -> DecisionTag:
+    tag = decision_id.int & _TAG_MASK
+    return DecisionTag(tag >> 1, bool(tag & 1))
 
 
 def parse_id(text: str) -> UUID | None:

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
+from slarconsole import admin_theme
 from slarconsole.data_folder import data_folder, generated_secret, private_file
 
 django_stubs_ext.monkeypatch()
@@ -17,6 +18,7 @@ DATA_DIR = data_folder()
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 PUBLIC_URL = env.str("SLAR_PUBLIC_URL", "").rstrip("/")
+SPOOL_MAX_BYTES = env.int("SLAR_SPOOL_MB", 1024) * 2**20
 SIMULATED = env.bool("SLAR_SIMULATED", False)
 
 DEBUG = False
@@ -71,6 +73,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS: list[Any] = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
+UNFOLD = admin_theme.UNFOLD
 
 DATABASES: dict[str, dict[str, Any]] = {
     "default": env.db_url_config(DATABASE_URL)

@@ -1,4 +1,9 @@
 from django.contrib import admin
 from django.urls import path
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from slarconsole import api
+
+urlpatterns = [
+    *api.urlpatterns,
+    path("admin/", admin.site.urls),
+]

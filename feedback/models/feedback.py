@@ -4,8 +4,7 @@ from django.conf import settings
 from django.db import models
 
 from routing.models import ApiKey, Decision, Task
-from routing.models.decision import MAX_LABEL_CHARS
-from routing.models.links import LOOSE
+from routing.models.links import LOOSE, caller_id
 
 
 class Source(models.TextChoices):
@@ -29,7 +28,7 @@ class Feedback(models.Model):
     id = models.UUIDField(primary_key=True)
     received_at = models.DateTimeField()
     decision = models.ForeignKey(Decision, null=True, related_name="feedback", **LOOSE)  # Null until joined.
-    reference = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)
+    reference = caller_id()
     task = models.ForeignKey(Task, null=True, related_name="+", **LOOSE)  # Narrows a reference.
     source = models.CharField(max_length=10, choices=Source)
     signal = models.CharField(max_length=12, choices=Signal)
@@ -41,12 +40,12 @@ class Feedback(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["decision"], name="feedback_decision"),
-            models.Index(fields=["reference"], condition=models.Q(decision=None), name="feedback_unjoined"),
+            models.Index(fields=["reference"], condition=models.Q(reference__isnull=False), name="feedback_reference"),
         ]
 
     def __str__(self) -> str:
         return f"{self.signal} from {self.source}"
 
     @property
-    def to_settle(self) -> UUID | str:
+    def to_settle(self) -> UUID | str | None:
         return self.decision_id or self.reference

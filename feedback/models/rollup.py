@@ -14,13 +14,14 @@ class Cut(models.IntegerChoices):
 class Rollup(models.Model):
     """The sums over the decisions made in one time bucket."""
 
-    pk = models.CompositePrimaryKey("task", "cut", "span", "start", "routed", "slice")
+    pk = models.CompositePrimaryKey("task", "cut", "span", "start", "routed", "slice", "judge_revision")
     task = models.ForeignKey(Task, models.PROTECT, related_name="+", db_index=False)
     cut = models.SmallIntegerField(choices=Cut)
     span = models.IntegerField()  # Seconds.
     start = models.BigIntegerField()  # Unix time.
     routed = models.BooleanField()
     slice = models.IntegerField()
+    judge_revision = models.IntegerField()
     usage = models.BinaryField()
     evidence = models.BinaryField()
 

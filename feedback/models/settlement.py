@@ -1,8 +1,7 @@
 from django.db import models
 
 from routing.models import LanguageModel, Task
-from routing.models.decision import MAX_LABEL_CHARS
-from routing.models.links import LOOSE, decision_key
+from routing.models.links import LOOSE, caller_id, decision_key
 
 
 class Settlement(models.Model):
@@ -33,7 +32,7 @@ class Settlement(models.Model):
     rating = models.BooleanField(null=True)
     reviewer = models.BooleanField(null=True)
     judge = models.BooleanField(null=True)
-    voice = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)  # The user, or else the conversation.
+    voice = caller_id()  # The user, or else the conversation.
     capped = models.BooleanField()  # That voice had had its say for the day: neither rating nor silence counts.
     excluded = models.BooleanField()  # An operator set some or all of its feedback aside.
 
@@ -44,7 +43,7 @@ class Settlement(models.Model):
             models.Index(fields=["task", "ordinal"], condition=models.Q(probe=True), name="settlement_probes"),
             models.Index(
                 fields=["task", "voice", "created_at"],
-                condition=models.Q(rating__isnull=False, capped=False) & ~models.Q(voice=""),
+                condition=models.Q(voice__isnull=False, rating__isnull=False, capped=False),
                 name="settlement_voices",
             ),
         ]

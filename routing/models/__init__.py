@@ -3,6 +3,7 @@ from routing.models.decision import Candidate, Decision, Outcome, PromptText, Re
 from routing.models.language_model import LanguageModel
 from routing.models.snapshot import Predictor, Snapshot
 from routing.models.task import StoreText, Task
+from routing.models.unlogged import Unlogged
 from routing.models.unsettled import Unsettled
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "Snapshot",
     "StoreText",
     "Task",
+    "Unlogged",
     "Unsettled",
 ]

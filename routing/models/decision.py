@@ -1,15 +1,14 @@
 import struct
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from uuid import UUID
 
 from django.db import models
 
 from routing.models.api_key import ApiKey
 from routing.models.language_model import LanguageModel
-from routing.models.links import LOOSE, decision_key
+from routing.models.links import LOOSE, caller_id, decision_key
 from routing.models.task import Task
 
-MAX_LABEL_CHARS = 256  # References, conversations and users are ids, not documents.
 CANDIDATE = struct.Struct("<IIff")
 
 
@@ -40,9 +39,9 @@ class Decision(models.Model):
     created_at = models.DateTimeField()
     task = models.ForeignKey(Task, related_name="decisions", **LOOSE)
     key = models.ForeignKey(ApiKey, null=True, related_name="+", **LOOSE)
-    reference = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)
-    conversation = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)
-    user = models.CharField(max_length=MAX_LABEL_CHARS, blank=True)
+    reference = caller_id()
+    conversation = caller_id()
+    user = caller_id()
     regenerates = models.UUIDField(null=True)
     allow = models.JSONField(null=True)  # Model ids, when the request limited them.
     input_tokens = models.IntegerField()
@@ -61,6 +60,7 @@ class Decision(models.Model):
 
     target = models.FloatField()
     ratings_are_random = models.BooleanField()
+    judge_revision = models.IntegerField()
     silent_at = models.DateTimeField()  # When the feedback wait ends.
     backlog = models.FloatField()
     price = models.FloatField()
@@ -70,7 +70,7 @@ class Decision(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=[name], condition=~models.Q(**{name: ""}), name=f"decision_{name}")
+            models.Index(fields=[name], condition=models.Q(**{f"{name}__isnull": False}), name=f"decision_{name}")
             for name in ("reference", "conversation", "user")
         ]
 
@@ -113,7 +113,7 @@ class Outcome(models.Model):
 
     @property
     def to_settle(self) -> UUID:
-        return self.decision_id  # type: ignore[no-any-return, attr-defined]
+        return cast(UUID, self.pk)
 
 
 class StoredText(models.Model):

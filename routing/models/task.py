@@ -4,7 +4,6 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models as db
 from simple_history.models import HistoricalRecords
 
-from routing import clock
 from routing.models.language_model import LanguageModel
 
 SHARE = [MinValueValidator(0), MaxValueValidator(1)]
@@ -69,7 +68,7 @@ class Task(db.Model):
     judge_daily_cap_usd = db.FloatField(
         "judge's daily cap", default=5.0, validators=[MinValueValidator(0)], help_text="USD per UTC day."
     )
-    judge_since = db.DateTimeField(null=True, editable=False)
+    judge_revision = db.PositiveIntegerField(default=0, editable=False)
     retired = db.BooleanField(default=False, help_text="A retired task takes no requests and keeps its history.")
 
     history = HistoricalRecords(m2m_fields=[models])
@@ -88,9 +87,10 @@ class Task(db.Model):
         return self.slug
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        judge = Task.objects.filter(pk=self.pk).values_list("judge_model_id", "judge_rubric").first()
-        if self.judge_model_id and judge != (self.judge_model_id, self.judge_rubric):
-            self.judge_since = clock.now()  # Another judge errs in other ways, so its record starts afresh.
+        if stored := Task.objects.filter(pk=self.pk).first():
+            # Another judge or rubric errs in other ways, so its record starts afresh.
+            changed = (stored.judge_model_id, stored.judge_rubric) != (self.judge_model_id, self.judge_rubric)
+            self.judge_revision = stored.judge_revision + bool(self.judge_model_id and changed)
         super().save(*args, **kwargs)
 
     def stores_text(self, *, audited: bool) -> bool:

@@ -1,0 +1,110 @@
+from collections.abc import Mapping
+from datetime import datetime
+from uuid import UUID
+
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from feedback.labels import feedback_of
+from routing.api.handler import ApiRequest
+from routing.api.outcome import unknown_decision
+from routing.api.support import REFUSALS
+from routing.directory import Caller
+from routing.ids import parse_id
+from routing.models import Decision, LanguageModel, Outcome, Scope
+
+router = Router(tags=["Read"])
+
+
+class CandidateOut(BaseModel):
+    model: str
+    predicted_satisfaction: float
+    cost_usd: float
+
+
+class OutcomeReport(BaseModel):
+    model: str
+    failed: bool
+    abandoned: bool
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    usage_estimated: bool
+    cost_usd: float | None
+    latency_ms: float | None
+    first_token_ms: float | None
+
+
+class FeedbackWord(BaseModel):
+    received_at: datetime
+    source: str
+    signal: str
+    satisfied: bool | None
+    key: str | None = Field(description="The name of the API key that sent it.")
+    latest: bool = Field(description="No later word from the same source has replaced it.")
+
+
+class DecisionOut(BaseModel):
+    id: UUID
+    created_at: datetime
+    task: str
+    reference: str | None
+    conversation: str | None
+    user: str | None
+    regenerates: UUID | None
+    input_tokens: int
+    model: str
+    proposed_model: str = Field(description="The router's own choice, which a pin or the control group overrules.")
+    reason: str
+    routed: bool = Field(description="False in the control group.")
+    explored: bool
+    probability: float = Field(description="The chance that this model had of being chosen.")
+    predicted_satisfaction: float
+    candidates: list[CandidateOut] = Field(description="The chosen model, then its fallbacks.")
+    audit: bool
+    audit_probability: float
+    target: float
+    backlog: float
+    price: float = Field(description="USD that the router would pay for one more satisfied user.")
+    snapshot_version: int
+    outcome: OutcomeReport | None
+    feedback: list[FeedbackWord]
+
+
+def _filled(schema: type[BaseModel], record: object, **given: object) -> dict[str, object]:
+    return {name: given[name] if name in given else getattr(record, name) for name in schema.model_fields}
+
+
+def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
+    decision = decision_id and Decision.objects.select_related("task", "outcome").filter(pk=decision_id).first()
+    if not decision or not caller.reaches(decision.task_id):
+        raise unknown_decision()
+    names: Mapping[int, str] = dict(LanguageModel.objects.values_list("pk", "name"))
+    outcome: Outcome | None = getattr(decision, "outcome", None)
+    feedback = feedback_of(decision)
+    latest = {word.source: word for word in feedback}
+    fields = _filled(
+        DecisionOut,
+        decision,
+        task=decision.task.slug,
+        model=names[decision.model_id],
+        proposed_model=names[decision.proposed_model_id],
+        predicted_satisfaction=decision.candidates[0].predicted,
+        candidates=[
+            CandidateOut(model=names[each.model_id], predicted_satisfaction=each.predicted, cost_usd=each.cost_usd)
+            for each in decision.candidates
+        ],
+        outcome=outcome and _filled(OutcomeReport, outcome, model=names[outcome.model_id or decision.model_id]),
+        feedback=[
+            _filled(FeedbackWord, word, key=word.key and word.key.name, latest=latest[word.source] is word)
+            for word in feedback
+        ],
+    )
+    return DecisionOut.model_validate(fields)
+
+
+@router.get("/decisions/{id}", response={200: DecisionOut, **REFUSALS}, summary="Read a decision")
+async def decision(request: ApiRequest, id: str) -> DecisionOut:
+    """With its outcome and all its feedback, oldest first. Never with prompt or response text."""
+    request.caller.require(Scope.READ)
+    return await request.runtime.query(lambda: _describe(parse_id(id), request.caller))

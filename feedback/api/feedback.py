@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import count
+from typing import Literal, Self
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Router
+from pydantic import BaseModel, Field, model_validator
+
+from feedback.labels import new_feedback
+from feedback.models import Feedback, Signal, Source
+from routing import clock
+from routing.api.handler import ApiRequest
+from routing.api.outcome import unknown_decision
+from routing.api.support import (
+    REFUSALS,
+    Body,
+    CallerId,
+    ErrorOut,
+    Items,
+    accepted,
+    attempt_each,
+    batch_reply,
+    only,
+    reply,
+)
+from routing.ids import parse_id, tag_of
+from routing.models import Scope
+from routing.refusal import Refusal
+
+router = Router(tags=["Feedback"])
+
+
+class FeedbackIn(Body):
+    decision: CallerId | None = Field(None, description="The decision's id.")
+    reference: CallerId | None = Field(None, description="The reference that was sent with the request, instead.")
+    task: CallerId | None = Field(None, description="Only needed where two tasks use the same references.")
+    signal: Literal["thumbs_up", "thumbs_down", "regenerate", "ticket", "withdrawn", "audit"]
+    satisfied: bool | None = Field(None, description="An audit's verdict.")
+    source: Literal["reviewer", "judge"] | None = Field(
+        None, description="Who gave an audit (by default a reviewer), or whose verdict is withdrawn."
+    )
+
+    @model_validator(mode="after")
+    def consistent(self) -> Self:
+        if self.decision is None and self.reference is None:
+            raise ValueError("send decision or reference")
+        if (self.signal == "audit") != (self.satisfied is not None):
+            raise ValueError("satisfied is required with the signal audit, and goes with no other")
+        if self.source and self.signal not in ("audit", "withdrawn"):
+            raise ValueError("source goes only with the signals audit and withdrawn")
+        return self
+
+
+class FeedbackOut(BaseModel):
+    id: UUID
+
+
+class FeedbackBatchIn(Body):
+    items: Items[FeedbackIn]
+
+
+class FeedbackBatchOut(BaseModel):
+    items: list[FeedbackOut | ErrorOut]
+
+
+def _record(request: ApiRequest, body: FeedbackIn, at: datetime) -> Feedback:
+    caller, directory = request.caller, request.runtime.directory
+    source = Source(body.source or ("reviewer" if body.signal == "audit" else "user"))
+    caller.require(Scope.FEEDBACK if source == Source.USER else Scope.AUDIT)
+    decision_id = parse_id(body.decision) if body.decision else None
+    if decision_id and caller.task_ids:
+        task = directory.task_by_id(tag_of(decision_id).task_id)
+        if task and not caller.reaches(task.pk):
+            raise unknown_decision()
+    return new_feedback(
+        Signal(body.signal),
+        at=at,
+        source=source,
+        satisfied=body.satisfied,
+        decision_id=decision_id,
+        # What is no id of ours can only be one of the application's own.
+        reference=None if decision_id else body.reference or body.decision,
+        task_id=directory.task(body.task, caller).pk if body.task else None,
+        key_id=caller.key.pk,
+    )
+
+
+async def record_each(request: ApiRequest, bodies: Sequence[FeedbackIn | Refusal]) -> list[dict[str, UUID] | Refusal]:
+    # A microsecond apart, so that of two words in one batch the later one counts.
+    now, ticks = clock.now(), count(-len(bodies))
+    records = attempt_each(bodies, lambda body: _record(request, body, now + timedelta(microseconds=next(ticks))))
+    await request.runtime.writer.commit(accepted(records))
+    return attempt_each(records, lambda record: {"id": record.id})
+
+
+@router.post("/feedback", response={202: FeedbackOut, **REFUSALS}, summary="Report what a user or an audit said")
+async def feedback(request: ApiRequest, body: FeedbackIn) -> HttpResponse:
+    """It may come twice, late, changed, or before its decision: each source's latest word counts, once."""
+    return reply(only(await record_each(request, [body])), 202)
+
+
+@router.post("/feedback/batch", response={202: FeedbackBatchOut, **REFUSALS}, summary="Report many words at once")
+async def feedback_batch(request: ApiRequest, body: FeedbackBatchIn) -> HttpResponse:
+    """Replies in the same order, with an `error` in the place of each item that was refused."""
+    return batch_reply(await record_each(request, body.items), 202)

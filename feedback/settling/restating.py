@@ -1,0 +1,95 @@
+"""How a decision counts, given its outcome and its feedback so far."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from feedback.labels import latest_words
+from feedback.models import Feedback, Progress, Settlement, Source
+from feedback.settling.facts import Facts
+from routing.models import LanguageModel, Outcome, Reason
+from routing.models.decision import unpack_candidates
+
+
+@dataclass(slots=True)
+class Restatement:
+    facts: Facts
+    old: Settlement | None
+    new: Settlement
+
+
+def restate(decisions: Sequence[Facts], progress: Mapping[int, Progress], now: datetime) -> list[Restatement]:
+    """Also numbers the decisions that are counted for the first time, which advances `progress`."""
+    ids = [facts.id for facts in decisions]
+    settled = {settlement.pk: settlement for settlement in Settlement.objects.filter(pk__in=ids)}
+    outcomes = {outcome.pk: outcome for outcome in Outcome.objects.filter(pk__in=ids)}
+    feedback: dict[UUID | None, list[Feedback]] = defaultdict(list)
+    for word in Feedback.objects.filter(decision__in=ids):
+        feedback[word.decision_id].append(word)
+    restatements = []
+    for facts in decisions:
+        old, task = settled.get(facts.id), progress[facts.task_id]
+        new = _settlement(facts, outcomes.get(facts.id), feedback.get(facts.id, ()))
+        new.ordinal, new.capped = (old.ordinal, old.capped) if old else (task.counted, False)
+        new.waited = now >= facts.silent_at or bool(old and old.waited)
+        if old is None:
+            task.counted += 1
+            task.routed += facts.routed
+        if new.waited:
+            task.waited_up_to = max(task.waited_up_to, new.ordinal)
+        restatements.append(Restatement(facts, old, new))
+    return restatements
+
+
+def _settlement(facts: Facts, outcome: Outcome | None, feedback: Sequence[Feedback]) -> Settlement:
+    candidates = unpack_candidates(facts.packed_candidates)
+    chosen = candidates[0]
+    model_id = (outcome and outcome.model_id) or chosen.model_id
+    # A model that was no candidate has no prediction, and revision 0 keeps it out of training.
+    served = next((each for each in candidates if each.model_id == model_id), chosen._replace(revision=0))
+    words = latest_words(feedback) if feedback else {}
+    settlement = Settlement(
+        decision_id=facts.id,
+        task_id=facts.task_id,
+        created_at=facts.created_at,
+        audit=facts.audit,
+        probe=facts.audit or facts.reason == Reason.EXPLORED,
+        model_id=model_id,
+        model_revision=served.revision,
+        predicted=served.predicted,
+        answered=True,
+        failed=False,
+        input_tokens=facts.input_tokens,
+        cost_usd=served.cost_usd,
+        cost_reported=False,
+        judge_cost_usd=sum(word.cost_usd for word in feedback),
+        rating=words.get(Source.USER),
+        # Whoever picks the answers to review brings a bias, so only the router's own draw counts.
+        reviewer=words.get(Source.REVIEWER) if facts.audit else None,
+        judge=words.get(Source.JUDGE) if facts.audit else None,
+        voice=facts.user or facts.conversation,
+        excluded=False,
+    )
+    settlement.probe |= facts.ratings_are_random and settlement.rating is not None
+    if outcome:
+        _add_outcome(settlement, outcome, chosen.model_id)
+    return settlement
+
+
+def _add_outcome(settlement: Settlement, outcome: Outcome, chosen_id: int) -> None:
+    settlement.failed = outcome.failed
+    settlement.answered = not (outcome.failed or outcome.abandoned)
+    settlement.failed_models = outcome.failed_models
+    if outcome.failed_models is None:
+        passed_over = {chosen_id} - {settlement.model_id}
+        settlement.failed_models = sorted(passed_over | ({settlement.model_id} if outcome.failed else set())) or None
+    settlement.input_tokens, settlement.output_tokens = outcome.input_tokens, outcome.output_tokens
+    settlement.latency_ms, settlement.first_token_ms = outcome.latency_ms, outcome.first_token_ms
+    settlement.cost_reported = True
+    if outcome.cost_usd is None:
+        model = LanguageModel.objects.get(pk=settlement.model_id)
+        settlement.cost_usd = model.cost_usd(outcome.input_tokens, outcome.output_tokens, outcome.cached_tokens)
+    else:
+        settlement.cost_usd = outcome.cost_usd

@@ -1,0 +1,90 @@
+"""Applies restatements to the stored sums: the old settlement comes out, and the new one goes in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime
+from functools import reduce
+from operator import or_
+
+import numpy as np
+from django.db.models import Q
+from numpy.typing import NDArray
+
+from feedback.buckets import KEPT_FOR_S, SPANS
+from feedback.models import Cut, KeySpend, Rollup
+from feedback.settling.restating import Restatement
+from feedback.settling.tallying import columns_for, evidence_of, usage_of
+from feedback.totals import sum_by
+from feedback.usage import Usage
+
+KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")
+USAGE_WIDTH = len(Usage.COLUMNS)
+GROUPS_PER_QUERY = 100
+
+Deltas = dict[tuple[int, ...], NDArray[np.float64]]
+
+
+def _tenth(share: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.clip(share * 10, 0, 9)
+
+
+def _deltas(changes: Sequence[Restatement], now: datetime) -> Deltas:
+    counted = [(c.facts, c.new) for c in changes] + [(c.facts, c.old) for c in changes if c.old]
+    sign = np.where(np.arange(len(counted)) < len(changes), 1.0, -1.0)
+    columns = columns_for(counted)
+    values = np.hstack([usage_of(columns).values, evidence_of(columns).values]) * sign[:, None]
+    slices = {
+        Cut.MODEL: columns["model_id"],
+        Cut.DIFFICULTY: _tenth(columns["difficulty"]),
+        Cut.PREDICTED: _tenth(columns["predicted"]),
+    }
+    deltas: Deltas = {}
+    for cut, sliced in slices.items():
+        parts = (columns["task_id"], cut, 0, columns["time"], columns["routed"], sliced, columns["judge_revision"])
+        keys, sums = np.column_stack(np.broadcast_arrays(*parts)).astype(np.int64), values
+        if cut == Cut.MODEL:
+            # A failed call counts against the model that failed, which need not be the one that answered.
+            errors = [(row, model) for row, (_, each) in enumerate(counted) for model in each.failed_models or ()]
+            rows, models = np.array(errors, dtype=np.int64).reshape(-1, 2).T
+            error_keys, error_sums = keys[rows], np.zeros((len(rows), values.shape[1]))
+            error_keys[:, KEY.index("slice")], error_sums[:, Usage.COLUMNS.index("errors")] = models, sign[rows]
+            keys, sums = np.vstack([keys, error_keys]), np.vstack([values, error_sums])
+        for span in SPANS[cut]:
+            keys[:, KEY.index("span")] = span
+            keys[:, KEY.index("start")] -= keys[:, KEY.index("start")] % span
+            keys, sums = sum_by(keys, sums)
+            kept = keys[:, KEY.index("start")] >= now.timestamp() - KEPT_FOR_S.get(span, np.inf)
+            changed = kept & sums.any(axis=1)
+            deltas.update(zip(map(tuple, keys[changed].tolist()), sums[changed], strict=True))
+    return deltas
+
+
+def updated_rollups(changes: Sequence[Restatement], now: datetime) -> list[Rollup]:
+    sums = _deltas(changes, now) if changes else {}
+    starts = defaultdict(set)
+    for task_id, cut, span, start, *_ in sums:
+        starts[task_id, cut, span].add(start)
+    groups = [Q(task=task_id, cut=cut, span=span, start__in=some) for (task_id, cut, span), some in starts.items()]
+    for at in range(0, len(groups), GROUPS_PER_QUERY):
+        stored = Rollup.objects.filter(reduce(or_, groups[at : at + GROUPS_PER_QUERY]))
+        for *key, usage, evidence in stored.values_list(*KEY, "usage", "evidence"):
+            if tuple(key) in sums:
+                sums[tuple(key)] += np.frombuffer(b"".join((usage, evidence)), "<f8")
+    rollups = []
+    for key, values in sums.items():
+        rollup = Rollup(**dict(zip(KEY, key, strict=True)))
+        rollup.routed = bool(rollup.routed)
+        rollup.usage, rollup.evidence = (part.astype("<f8").tobytes() for part in np.split(values, [USAGE_WIDTH]))
+        rollups.append(rollup)
+    return rollups
+
+
+def updated_key_spend(changes: Sequence[Restatement]) -> list[KeySpend]:
+    spend: dict[tuple[int, date], float] = defaultdict(float)
+    for change in changes:
+        if change.facts.key_id and (more := change.new.cost_usd - (change.old.cost_usd if change.old else 0)):
+            spend[change.facts.key_id, change.facts.created_at.date().replace(day=1)] += more
+    stored = KeySpend.objects.filter(key__in={key for key, _ in spend}, month__in={month for _, month in spend})
+    for row in stored:
+        spend[row.key_id, row.month] += row.cost_usd
+    return [KeySpend(key_id=key_id, month=month, cost_usd=cost) for (key_id, month), cost in spend.items()]

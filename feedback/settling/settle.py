@@ -1,0 +1,86 @@
+"""Counts each decision in the rollups exactly once, and restates it when its outcome or feedback changes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from math import ceil, inf
+from uuid import UUID
+
+from django.db import transaction
+
+from feedback.jobs import current_turn, take_turn
+from feedback.models import Progress
+from feedback.settling.facts import Facts, facts_of
+from feedback.settling.joining import joined_by_reference, regenerate_complaints
+from feedback.settling.restating import restate
+from feedback.settling.rolling_up import updated_key_spend, updated_rollups
+from feedback.settling.voices import cap_voices
+from routing import clock
+from routing.log import bulk
+from routing.log.records import unsettled_marks
+from routing.models import Unsettled
+
+JOB = "settle"
+BATCH = 2000  # Decisions a transaction: on SQLite, requests wait for it to end.
+
+
+def settle(*, now: datetime | None = None, budget_s: float = inf) -> int:
+    """Work through all that is due, or as much as fits the budget. Returns the number of batches."""
+    deadline, until, batches = time.monotonic() + budget_s, now or clock.now(), 0
+    while time.monotonic() < deadline and _settle_batch(until):
+        batches += 1
+    return batches
+
+
+def _due(now: datetime) -> tuple[list[UUID], set[UUID], set[str]]:
+    marks, decision_ids, references = [], set[UUID](), set[str]()
+    due = Unsettled.objects.filter(due_at__lte=now).order_by("due_at").values_list("id", "decisions", "references")
+    # Marks hold from one id to a thousand. Reading a few first keeps a backlog of large ones from being read whole.
+    rows = list(due[:8])
+    if len(rows) == 8 and (size := sum(len(ids) + len(names) for _, ids, names in rows)) < BATCH:
+        rows = list(due[: 8 * BATCH // max(size, 8) + 1])
+    for mark, ids, names in rows:
+        marks.append(mark)
+        decision_ids.update(map(UUID, ids))
+        references.update(names)
+        if len(decision_ids) + len(references) >= BATCH:
+            break
+    return marks, decision_ids, references
+
+
+def _silence_marks(decisions: Sequence[Facts], now: datetime) -> list[Unsettled]:
+    """Brings each decision back when its feedback wait ends."""
+    by_second = defaultdict(list)
+    for facts in decisions:
+        if facts.silent_at > now:
+            by_second[ceil(facts.silent_at.timestamp())].append(facts.id)
+    return [
+        mark for at, ids in by_second.items() for mark in unsettled_marks(ids, due_at=datetime.fromtimestamp(at, UTC))
+    ]
+
+
+def _settle_batch(now: datetime) -> bool:
+    turn = current_turn(JOB)
+    marks, decision_ids, references = _due(now)
+    if not marks:
+        return False
+    decisions = facts_of(decision_ids)
+    task_ids = {facts.task_id for facts in decisions}
+    progress = {pk: Progress(task_id=pk) for pk in task_ids} | Progress.objects.in_bulk(task_ids)
+    changes = restate(decisions, progress, now)
+    cap_voices(changes)
+    newcomers = [change.facts for change in changes if change.old is None]
+    references.update(facts.reference for facts in newcomers if facts.reference)
+    found = joined_by_reference(references) + regenerate_complaints(newcomers)
+    later = _silence_marks(newcomers, now) + unsettled_marks([UUID(str(f.decision_id)) for f in found], due_at=now)
+    rollups, key_spend = updated_rollups(changes, now), updated_key_spend(changes)
+    for task in progress.values():
+        task.revision += 1
+    with transaction.atomic():
+        # Celery can redeliver, and two workers can get here with the same marks. Only the first may commit.
+        if take_turn(JOB, turn):
+            Unsettled.objects.filter(pk__in=marks).delete()
+            for records in ([change.new for change in changes], rollups, key_spend, found, [*progress.values()], later):
+                bulk.insert(records, replace=True)
+    return True

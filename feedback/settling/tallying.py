@@ -1,0 +1,71 @@
+"""What a settlement adds to the rollups. It depends on nothing else, so the same amount can be taken out again."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from feedback.models import Settlement
+from feedback.rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
+from feedback.settling.facts import Facts
+from feedback.usage import LATENCY_BOUNDS_MS, Usage
+from routing.engine.evidence import Evidence, tally
+from routing.models import Reason
+
+_SETTLED = (
+    *SETTLED,
+    *("model_id", "answered", "failed", "excluded", "latency_ms", "first_token_ms"),
+    *("cost_usd", "cost_reported", "judge_cost_usd"),
+)
+_DECIDED = (*DECIDED, "task_id", "judge_revision", "difficulty", "safe_cost_usd")
+_DERIVED = ("time", "explored", "fault")
+
+
+def columns_for(counted: Sequence[tuple[Facts, Settlement]]) -> Columns:
+    settled, decided = attrgetter(*_SETTLED), attrgetter(*_DECIDED)
+    explored, fault = Reason.EXPLORED.value, Reason.LEARNER_FAULT.value
+    values = [
+        (*settled(each), *decided(facts), facts.created_at.timestamp(), facts.reason == explored, facts.reason == fault)
+        for facts, each in counted
+    ]
+    return columns_of(_SETTLED + _DECIDED + _DERIVED, values)
+
+
+def evidence_of(columns: Columns) -> Evidence:
+    rows = engine_rows(columns, model=np.full(len(columns["ordinal"]), -1))
+    return Evidence(np.where(columns["answered"][:, None] == 1, tally(rows).values, 0))
+
+
+def usage_of(columns: Columns) -> Usage:
+    answered, cost = columns["answered"], columns["cost_usd"]
+    heard = answered * (1 - columns["capped"])
+    latency = np.where(answered == 1, columns["latency_ms"], np.nan)
+    return Usage.of(
+        requests=np.ones_like(answered),
+        answered=answered,
+        failed=columns["failed"],
+        faults=columns["fault"],
+        explored=columns["explored"],
+        target=columns["target"],
+        predicted=answered * columns["predicted"],
+        cost_usd=cost,
+        cost_usd_squared=cost**2,
+        cost_reported=columns["cost_reported"],
+        safe_cost_usd=np.where(answered == 1, columns["safe_cost_usd"], cost),  # No answer, so nothing was saved.
+        explored_cost_usd=columns["explored"] * cost,
+        judge_cost_usd=columns["judge_cost_usd"],
+        input_tokens=columns["input_tokens"],
+        output_tokens=np.nan_to_num(columns["output_tokens"]),
+        audits_drawn=answered * columns["audit"],
+        audits_answered=answered * (np.isfinite(columns["reviewer"]) | np.isfinite(columns["judge"])),
+        praise=heard * (columns["rating"] == 1),
+        complaints=heard * (columns["rating"] == 0),
+        waited=heard * columns["waited"],
+        capped=columns["capped"],
+        excluded=columns["excluded"],
+        streamed=np.isfinite(columns["first_token_ms"]),
+        first_token_ms=np.nan_to_num(columns["first_token_ms"]),
+        timed=np.isfinite(latency),
+        latency_ms=np.nan_to_num(latency),
+        **{f"within_{bound}_ms": latency <= bound for bound in LATENCY_BOUNDS_MS},
+    )

@@ -1,0 +1,52 @@
+from routing.engine.tally import Tally
+
+LATENCY_BOUNDS_MS = (100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)
+
+
+class Usage(Tally):
+    """What decisions used and what came back. Stored by position: a new column needs a migration."""
+
+    COLUMNS = (
+        "requests",
+        "answered",  # Neither failed nor abandoned.
+        "failed",  # The user got no answer.
+        "errors",  # Calls to this model that failed, even where a fallback then answered. By model only.
+        "faults",  # Sent to the safe model because the learner failed.
+        "explored",
+        "target",
+        "predicted",  # Over the answered ones.
+        "cost_usd",
+        "cost_usd_squared",
+        "cost_reported",  # The others count at their expected cost.
+        "safe_cost_usd",
+        "explored_cost_usd",
+        "judge_cost_usd",
+        "input_tokens",
+        "output_tokens",
+        "audits_drawn",
+        "audits_answered",
+        "praise",
+        "complaints",
+        "waited",
+        "capped",
+        "excluded",
+        "streamed",
+        "first_token_ms",
+        "timed",
+        "latency_ms",
+        *(f"within_{bound}_ms" for bound in LATENCY_BOUNDS_MS),
+    )
+
+    def sum(self, column: str) -> float:
+        return float(self[column].sum())
+
+    def ratio(self, column: str, of: str) -> float | None:
+        return self.sum(column) / whole if (whole := self.sum(of)) > 0.5 else None
+
+    @property
+    def ratings(self) -> float:
+        return self.sum("praise") + self.sum("complaints")
+
+    @property
+    def spend_usd(self) -> float:
+        return self.sum("cost_usd") + self.sum("judge_cost_usd")

@@ -1,0 +1,57 @@
+"""Serves the django-ninja API without Django's request cycle, which starts a thread for every request."""
+
+import io
+import logging
+from collections.abc import Sequence
+
+from django.core.handlers.asgi import ASGIRequest
+from django.urls import URLPattern, URLResolver
+from django.urls.exceptions import Resolver404
+from django.urls.resolvers import RoutePattern
+
+from routing.asgi_support import ClientLeft, Receive, Scope, Send, read_body, secret_of, send_refusal, send_reply
+from routing.directory import Caller
+from routing.refusal import Refusal
+from routing.runtime import Runtime, runtime_of
+
+logger = logging.getLogger(__name__)
+
+
+class ApiRequest(ASGIRequest):
+    runtime: Runtime
+    caller: Caller
+
+
+class ApiHandler:
+    """Every view behind it is asynchronous and needs a key, which is checked before the body is read."""
+
+    def __init__(self, urlpatterns: Sequence[URLPattern | URLResolver]) -> None:
+        self._resolver = URLResolver(RoutePattern("/"), list(urlpatterns))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._serve(scope, receive, send)
+        except ClientLeft:
+            pass
+        except Refusal as refusal:
+            await send_refusal(send, refusal)
+        except Exception:
+            logger.exception("%s %r failed", scope["method"], scope["path"])
+            await send_refusal(send, Refusal(500, "internal_error", "The service failed; its log has the cause."))
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            view, _, arguments = self._resolver.resolve(scope["path"].removesuffix("/"))
+        except Resolver404:
+            raise Refusal(404, "unknown_path", "There is no such call. They are listed at /api/v1/docs.") from None
+        runtime = runtime_of(scope)
+        caller = await runtime.caller(secret_of(scope))
+        request = ApiRequest(scope, io.BytesIO())
+        request._body = await read_body(scope, receive)
+        request.runtime, request.caller = runtime, caller
+        response = await view(request, **arguments)
+        if response.status_code == 405:
+            raise Refusal(
+                405, "wrong_method", f"This call takes {response['Allow']}.", headers={"Allow": response["Allow"]}
+            )
+        await send_reply(send, response.status_code, response.content, response.headers)

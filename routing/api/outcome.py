@@ -1,0 +1,134 @@
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Self
+from uuid import UUID
+
+from django.db import models
+from django.http import HttpResponse
+from ninja import Router
+from pydantic import BaseModel, Field, model_validator
+
+from routing import clock
+from routing.api.handler import ApiRequest
+from routing.api.support import (
+    REFUSALS,
+    Body,
+    CallerId,
+    ErrorOut,
+    Items,
+    Text,
+    Tokens,
+    accepted,
+    attempt_each,
+    batch_reply,
+    only,
+    reply,
+)
+from routing.ids import parse_id, tag_of
+from routing.models import Decision, LanguageModel, Outcome, Scope, Task
+from routing.models.decision import unpack_candidates
+from routing.outcomes import outcome_records
+from routing.refusal import Refusal, StoreUnavailable
+
+MAX_LATENCY_MS = 7 * 86_400_000  # Providers' batch jobs can take days.
+
+router = Router(tags=["Route"])
+
+
+class OutcomeIn(Body):
+    input_tokens: Tokens | None = Field(None, description="Required unless the call failed.")
+    output_tokens: Tokens | None = Field(None, description="Required unless the call failed.")
+    cached_tokens: Tokens = Field(0, description="The part of `input_tokens` that came from the prompt cache.")
+    model: CallerId | None = Field(None, description="The fallback that answered, if one did.")
+    latency_ms: Annotated[float, Field(ge=0, le=MAX_LATENCY_MS)] | None = None
+    failed: bool = False
+    response: Text | None = Field(None, description="Kept only where the task stores text.")
+
+    @model_validator(mode="after")
+    def tokens_add_up(self) -> Self:
+        if not self.failed and None in (self.input_tokens, self.output_tokens):
+            raise ValueError("input_tokens and output_tokens are required unless failed is true")
+        if self.cached_tokens > (self.input_tokens or 0):
+            raise ValueError("cached_tokens is a part of input_tokens, so it cannot be larger")
+        return self
+
+
+class OutcomeItem(OutcomeIn):
+    decision: CallerId
+
+
+class OutcomeBatchIn(Body):
+    items: Items[OutcomeItem]
+
+
+class OutcomeOut(BaseModel):
+    decision: UUID
+
+
+class OutcomeBatchOut(BaseModel):
+    items: list[OutcomeOut | ErrorOut]
+
+
+def unknown_decision() -> Refusal:
+    return Refusal(404, "unknown_decision", "decision: this key knows no decision with that id.", param="decision")
+
+
+def _candidate_ids(decision_ids: list[UUID]) -> dict[UUID, list[int]]:
+    rows = Decision.objects.filter(pk__in=decision_ids).values_list("pk", "packed_candidates")
+    return {pk: [candidate.model_id for candidate in unpack_candidates(packed)] for pk, packed in rows}
+
+
+def _fallback(name: str, task: Task, candidates: Sequence[LanguageModel]) -> LanguageModel:
+    for model in (*candidates, *task.models.all()):
+        if model.name == name:
+            return model
+    raise Refusal(422, "unknown_model", f"model: {name!r} is not in the pool of the task {task.slug!r}.", param="model")
+
+
+def _records(
+    request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UUID, list[int]] | None
+) -> list[models.Model]:
+    """`known` is None while the database is away: the id is then taken on trust."""
+    directory, decision_id = request.runtime.directory, parse_id(named)
+    task = decision_id and directory.task_by_id(tag_of(decision_id).task_id)
+    if not decision_id or not task or not request.caller.reaches(task.pk):
+        raise unknown_decision()
+    candidates = [directory.models[pk] for pk in (known or {}).get(decision_id, ()) if pk in directory.models]
+    if known is not None and decision_id not in known:
+        raise unknown_decision()
+    served_by = _fallback(body.model, task, candidates) if body.model else next(iter(candidates), None)
+    outcome = Outcome(
+        decision_id=decision_id,
+        reported_at=clock.now(),
+        model_id=served_by and served_by.pk,
+        failed=body.failed,
+        input_tokens=body.input_tokens or 0,
+        output_tokens=body.output_tokens or 0,
+        cached_tokens=body.cached_tokens,
+        latency_ms=body.latency_ms,
+    )
+    return outcome_records(outcome, task, served_by, body.response)
+
+
+async def _record_each(
+    request: ApiRequest, reports: Sequence[tuple[str, OutcomeIn] | Refusal]
+) -> list[dict[str, UUID] | Refusal]:
+    request.caller.require(Scope.ROUTE)
+    decision_ids = [decision_id for named, _ in accepted(reports) if (decision_id := parse_id(named))]
+    try:
+        known = await request.runtime.query(lambda: _candidate_ids(decision_ids))
+    except StoreUnavailable:
+        known = None
+    results = attempt_each(reports, lambda report: _records(request, *report, known))
+    await request.runtime.writer.commit([record for records in accepted(results) for record in records])
+    return attempt_each(results, lambda records: {"decision": records[0].pk})
+
+
+@router.post("/decisions/{id}/outcome", response={200: OutcomeOut, **REFUSALS}, summary="Report how a call went")
+async def outcome(request: ApiRequest, id: str, body: OutcomeIn) -> HttpResponse:
+    """A second report replaces the first."""
+    return reply(only(await _record_each(request, [(id, body)])))
+
+
+@router.post("/outcomes/batch", response={200: OutcomeBatchOut, **REFUSALS}, summary="Report how many calls went")
+async def outcome_batch(request: ApiRequest, body: OutcomeBatchIn) -> HttpResponse:
+    return batch_reply(await _record_each(request, attempt_each(body.items, lambda item: (item.decision, item))))

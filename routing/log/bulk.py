@@ -1,0 +1,81 @@
+"""Many rows in one statement. The ORM's bulk_create spends more time on a decision than deciding it does."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+import orjson
+from django.db import connection, models
+
+SQLITE_ROWS = 100  # A full statement's text repeats, so SQLite compiles it once.
+
+Convert = Callable[[Any], Any]
+
+
+def _sqlite_time(value: datetime) -> str:
+    return value.astimezone(UTC).isoformat(" ")[: -len("+00:00")]
+
+
+# What each database needs, by field type, of a value that is not None. Postgres gets its rows as one JSON document.
+CONVERSIONS: dict[str, dict[str, Convert]] = {
+    "sqlite": {
+        "UUIDField": attrgetter("hex"),
+        "DateTimeField": _sqlite_time,
+        "DateField": str,
+        "JSONField": lambda value: orjson.dumps(value).decode(),
+    },
+    "postgresql": {"BinaryField": lambda value: "\\x" + value.hex()},
+}
+
+
+class _Table:
+    def __init__(self, model: type[models.Model], vendor: str) -> None:
+        quote = connection.ops.quote_name
+        fields = model._meta.concrete_fields
+        self.name = quote(model._meta.db_table)
+        self.columns = [str(field.column) for field in fields]
+        self.column_list = ", ".join(map(quote, self.columns))
+        self._values = attrgetter(*(field.attname for field in fields))
+        kinds = (getattr(field, "target_field", field).get_internal_type() for field in fields)
+        self._conversions = [
+            (at, convert) for at, kind in enumerate(kinds) if (convert := CONVERSIONS[vendor].get(kind))
+        ]
+        key = ", ".join(quote(str(field.column)) for field in model._meta.pk_fields)  # type: ignore[attr-defined]
+        updates = ", ".join(f"{column} = excluded.{column}" for column in map(quote, self.columns))
+        self.keep_old, self.replace_old = "ON CONFLICT DO NOTHING", f"ON CONFLICT ({key}) DO UPDATE SET {updates}"
+
+    def row(self, record: models.Model) -> list[Any]:
+        row = list(self._values(record))
+        for at, convert in self._conversions:
+            if row[at] is not None:
+                row[at] = convert(row[at])
+        return row
+
+
+_table = cache(_Table)
+
+
+def insert(records: Sequence[models.Model], *, replace: bool = False) -> None:
+    """Store records of one model. One whose key is already there is skipped, or with `replace` overwrites the old."""
+    if not records:
+        return
+    table = _table(type(records[0]), connection.vendor)
+    if replace:  # One statement may not change a row twice.
+        records = list({record.pk: record for record in records}.values())
+    rows = [table.row(record) for record in records]
+    head = f"INSERT INTO {table.name} ({table.column_list})"
+    tail = table.replace_old if replace else table.keep_old
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            document = orjson.dumps([dict(zip(table.columns, row, strict=True)) for row in rows]).decode()
+            source = f"SELECT {table.column_list} FROM json_populate_recordset(NULL::{table.name}, %s)"
+            cursor.execute(f"{head} {source} {tail}", [document])
+            return
+        one = f"({', '.join('?' * len(table.columns))})"
+        for start in range(0, len(rows), SQLITE_ROWS):
+            chunk = rows[start : start + SQLITE_ROWS]
+            statement = f"{head} VALUES {', '.join([one] * len(chunk))} {tail}"
+            with connection.wrap_database_errors:
+                connection.connection.execute(statement, [value for row in chunk for value in row])

@@ -1,0 +1,50 @@
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from django.db import InterfaceError, OperationalError, connection
+
+from routing.refusal import StoreUnavailable
+
+T = TypeVar("T")
+
+
+def _on_live_connection(work: Callable[[], T]) -> T:
+    for last_try in (False, True):
+        was_open = connection.connection is not None
+        try:
+            return work()
+        except (OperationalError, InterfaceError) as error:
+            connection.close()
+            # A kept connection may have died in a restart that is long over: that deserves a fresh one.
+            if last_try or not was_open:
+                raise StoreUnavailable from error
+    raise AssertionError
+
+
+class DatabaseThreads:
+    """Runs ORM calls off the event loop on a few threads that keep their connections, and never waits for ever."""
+
+    def __init__(self, name: str, count: int) -> None:
+        # One executor a thread, so that each connection can be closed by the thread that owns it.
+        self._threads = [ThreadPoolExecutor(1, name) for _ in range(count)]
+        self._busy = [0] * count
+
+    async def run(self, work: Callable[[], T], *, timeout_s: float) -> T:
+        """`work` may be tried twice, and may still finish after it has timed out."""
+        at = self._busy.index(min(self._busy))
+        self._busy[at] += 1
+        try:
+            async with asyncio.timeout(timeout_s):
+                return await asyncio.get_running_loop().run_in_executor(self._threads[at], _on_live_connection, work)
+        except TimeoutError:
+            raise StoreUnavailable from None
+        finally:
+            self._busy[at] -= 1
+
+    async def close(self) -> None:
+        closing = [asyncio.wrap_future(thread.submit(lambda: connection.close())) for thread in self._threads]
+        await asyncio.wait(closing, timeout=1)
+        for thread in self._threads:
+            thread.shutdown(wait=False)

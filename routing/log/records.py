@@ -1,0 +1,41 @@
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.db import models, transaction
+
+from routing import clock
+from routing.ids import new_id
+from routing.log import bulk
+from routing.models import Outcome, ResponseText, Unlogged, Unsettled
+
+REPLACED_BY_LATER = (Outcome, ResponseText, Unlogged)
+IDS_PER_MARK = 1000
+
+
+def write_records(records: Sequence[models.Model], *, now: datetime | None = None) -> None:
+    """Commit records and mark their decisions for settling. Writing the same records again changes nothing."""
+    by_model: dict[type[models.Model], list[models.Model]] = defaultdict(list)
+    for record in records:
+        by_model[type(record)].append(record)
+    news = (subject for record in records if (subject := getattr(record, "to_settle", None)))
+    with transaction.atomic():
+        for model, group in by_model.items():
+            bulk.insert(group, replace=model in REPLACED_BY_LATER)
+        bulk.insert(unsettled_marks(news, due_at=now or clock.now()))
+
+
+def unsettled_marks(subjects: Iterable[UUID | str], *, due_at: datetime) -> list[Unsettled]:
+    """`subjects` are decisions' ids, and references that feedback named."""
+    distinct = list(dict.fromkeys(subjects))
+    chunks = (distinct[start : start + IDS_PER_MARK] for start in range(0, len(distinct), IDS_PER_MARK))
+    return [
+        Unsettled(
+            id=new_id(due_at),
+            due_at=due_at,
+            decisions=[subject.hex for subject in chunk if isinstance(subject, UUID)],
+            references=[subject for subject in chunk if isinstance(subject, str)],
+        )
+        for chunk in chunks
+    ]

@@ -1,0 +1,93 @@
+"""Group commit: whatever arrives during one commit goes into the next, and each caller waits for its own."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from django.db import DataError, IntegrityError, models
+
+from routing.log.database_threads import DatabaseThreads
+from routing.log.records import write_records
+from routing.log.spool import Spool, SpoolFull
+from routing.refusal import StoreUnavailable
+
+logger = logging.getLogger(__name__)
+
+COMMIT_TIMEOUT_S = 3.0  # Past this the database counts as away, and callers wait for the disk instead.
+BAD_RECORD = (DataError, IntegrityError, ValueError, TypeError, OverflowError)
+
+Records = Sequence[models.Model]
+
+
+def _write_each(groups: Sequence[Records]) -> list[Exception | None]:
+    """Write all groups in one commit. If one is bad, it alone fails."""
+    try:
+        write_records([record for group in groups for record in group])
+    except BAD_RECORD as error:
+        if len(groups) == 1:
+            logger.exception("A record was refused by the database")
+            return [error]
+        return [_write_each([group])[0] for group in groups]
+    return [None] * len(groups)
+
+
+class LogWriter:
+    def __init__(self, spool: Spool) -> None:
+        self.database_away = False
+        self._spool = spool
+        self._thread = DatabaseThreads("log-writer", 1)
+        self._waiting: list[tuple[Records, asyncio.Future[None]]] = []
+        self._flushing: asyncio.Task[None] | None = None
+
+    def commit(self, records: Records) -> asyncio.Future[None]:
+        """Resolves once the records are in the database or the spool; raises StoreUnavailable if in neither."""
+        done = asyncio.get_running_loop().create_future()
+        self._waiting.append((records, done))
+        if self._flushing is None:
+            self._flushing = asyncio.create_task(self._flush())
+        return done
+
+    async def _flush(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            errors: Sequence[Exception | None]
+            try:
+                errors = await self._store([records for records, _ in batch])
+            except Exception as error:  # Every caller must get an answer, whatever went wrong.
+                errors = [error] * len(batch)
+            for (_, done), failure in zip(batch, errors, strict=True):
+                if done.cancelled():
+                    continue
+                if failure is None:
+                    done.set_result(None)
+                else:
+                    done.set_exception(failure)
+        self._flushing = None
+
+    async def _store(self, groups: list[Records]) -> Sequence[Exception | None]:
+        if not self.database_away:
+            try:
+                return await self._thread.run(partial(_write_each, groups), timeout_s=COMMIT_TIMEOUT_S)
+            except StoreUnavailable as error:
+                self.database_away = True
+                logger.error("The database is away, so records wait on disk: %s", error.__cause__ or "no answer")
+        try:
+            await asyncio.to_thread(self._spool.append, [record for group in groups for record in group])
+        except SpoolFull as error:
+            raise StoreUnavailable from error
+        return [None] * len(groups)
+
+    async def recover(self) -> None:
+        """Move spooled records to the database. Call it when the database has just answered."""
+        if self.database_away:
+            logger.warning("The database is back")
+        self.database_away = False
+        drain = partial(self._spool.drain, lambda records: _write_each([[record] for record in records]))
+        while await self._thread.run(drain, timeout_s=10 * COMMIT_TIMEOUT_S):
+            pass
+
+    async def close(self) -> None:
+        if self._flushing:
+            await self._flushing
+        await self._thread.close()

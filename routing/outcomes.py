@@ -1,0 +1,19 @@
+from django.db import models
+
+from routing.ids import tag_of
+from routing.models import LanguageModel, Outcome, ResponseText, Task
+from routing.prompts import storable
+
+
+def outcome_records(
+    outcome: Outcome, task: Task, served_by: LanguageModel | None, response: str | None
+) -> list[models.Model]:
+    """Price an outcome at today's prices, and keep its response if the task's text policy says so."""
+    if served_by is not None:
+        outcome.cost_usd = served_by.cost_usd(outcome.input_tokens, outcome.output_tokens, outcome.cached_tokens)
+    if response is None or not task.stores_text(audited=tag_of(outcome.pk).audit):
+        return [outcome]
+    text = ResponseText(
+        decision_id=outcome.pk, task_id=task.pk, created_at=outcome.reported_at, text=storable(response)
+    )
+    return [outcome, text]

@@ -1,0 +1,32 @@
+"""From a task's stored settings to the engine's plain values."""
+
+from collections.abc import Sequence
+
+from routing.engine.inputs import PoolModel, Terms
+from routing.engine.state import Learner, State, Steering
+from routing.models import LanguageModel, Predictor, Snapshot, Task
+
+
+def pool_of(task: Task) -> tuple[LanguageModel, ...]:
+    """The models that may take traffic now, in a stable order."""
+    return tuple(sorted((model for model in task.models.all() if model.available), key=lambda model: model.pk))
+
+
+def terms_of(task: Task, pool: Sequence[LanguageModel]) -> Terms:
+    # While the safe model is switched off, the dearest one left stands in for it.
+    safe = max(range(len(pool)), key=lambda at: (pool[at].pk == task.safe_model_id, pool[at].list_price))
+    return Terms(
+        target=task.target,
+        audit_rate=task.audit_rate,
+        ratings_are_random=task.ratings_are_random,
+        pool=tuple(PoolModel(model.engine_key, model.input_usd_per_mtok, model.output_usd_per_mtok) for model in pool),
+        safe=safe,
+    )
+
+
+def state_of(snapshot: Snapshot, learner: Learner | None = None) -> State:
+    """Raises ValueError if the snapshot is corrupt. Pass `learner` when its predictor is already loaded."""
+    if learner is None:
+        arrays = Predictor.objects.values_list("arrays", flat=True).get(pk=snapshot.predictor_id)
+        learner = Learner.from_bytes(bytes(arrays or b""))
+    return State(learner, Steering.model_validate(snapshot.steering))

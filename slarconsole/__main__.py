@@ -1,0 +1,3 @@
+from slarconsole.cli import main
+
+main()

@@ -1,0 +1,19 @@
+from importlib.metadata import version
+
+from django.urls import path
+
+from feedback.api import decisions, feedback, tasks
+from routing.api import outcome, route
+from routing.api.support import new_api
+
+api = new_api(
+    title="SLAR Console",
+    version=version("slarconsole"),
+    description="Ask which model to use, then report how it went and what the user thought.",
+    urls_namespace="api",
+)
+for module in (route, outcome, feedback, decisions, tasks):
+    api.add_router("", module.router)
+
+urlpatterns = [path("api/v1/", api.urls)]
+DESCRIPTION_PATHS = ("/api/v1/docs", "/api/v1/openapi.json")  # Public, and served by Django like any page.

@@ -1,0 +1,69 @@
+"""The `slarconsole` command. Imports wait until a command needs them: replay runs without Django."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+USAGE = """\
+usage: slarconsole COMMAND [options]
+
+  demo             Try it out on simulated traffic, in a throwaway store
+  serve            Run the web server, a Celery worker and beat
+  createsuperuser  Create an operator who can log in
+  apply FILE       Create or update models and tasks from a TOML file
+  export           Print models and tasks in that format
+  key NAME         Create an API key and print it
+  replay TRACE     Measure routing on recorded answers, offline
+
+  web, worker, beat   Run one part of the service alone
+
+`slarconsole COMMAND --help` describes one; `slarconsole help` also lists Django's.
+"""
+# These choose their own store, or need none.
+STANDALONE = {"replay": "routing.replay.command", "demo": "slarconsole.demo.command"}
+WITHOUT_MIGRATING = {
+    "help",
+    "check",
+    "makemigrations",
+    "migrate",
+    "showmigrations",
+    "sqlmigrate",
+    "web",
+    "worker",
+    "beat",
+}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "slarconsole.settings")
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")  # The matrices are small: more threads would only spin beside the server.
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("-h", "--help"):
+        sys.stdout.write(USAGE)
+    elif command == "--version":
+        print(version("slarconsole"))
+    elif command in STANDALONE:
+        sys.exit(import_module(STANDALONE[command]).main(arguments))
+    else:
+        run_django(command, arguments)
+
+
+def run_django(command: str, arguments: list[str]) -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line, get_commands
+    from django.db import OperationalError
+
+    try:
+        django.setup()
+        if command in get_commands().keys() - WITHOUT_MIGRATING and not {"-h", "--help"} & set(arguments):
+            from slarconsole.store import migrate_if_needed
+
+            migrate_if_needed()
+        execute_from_command_line(["slarconsole", command, *arguments])
+    except OperationalError as error:
+        sys.exit(f"slarconsole: the database cannot be used: {error}")
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"slarconsole: {error}")

@@ -1,0 +1,47 @@
+"""Sends each request to the lightest application that can serve it, and owns the process's runtime."""
+
+from typing import Any
+
+from routing.api.handler import ApiHandler
+from routing.asgi_support import App, Receive, Scope, Send, send_json
+from routing.runtime import Runtime, runtime_of
+from slarconsole import api
+
+
+class Dispatcher:
+    def __init__(self, pages: Any) -> None:
+        self._pages: App = pages
+        self._api = ApiHandler(api.urlpatterns)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = _lifespan if scope["type"] == "lifespan" else self._app_for(scope["path"])
+        await app(scope, receive, send)
+
+    def _app_for(self, path: str) -> App:
+        if path.startswith("/api/") and path not in api.DESCRIPTION_PATHS:
+            return self._api
+        if path == "/healthz":
+            return _health
+        return self._pages
+
+
+async def _lifespan(scope: Scope, receive: Receive, send: Send) -> None:
+    await receive()
+    runtime = scope["state"]["runtime"] = Runtime()
+    await runtime.start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    await runtime.close()
+    await send({"type": "lifespan.shutdown.complete"})
+
+
+async def _health(scope: Scope, receive: Receive, send: Send) -> None:
+    """Healthy means able to route, which a process still is while the database is away."""
+    runtime = runtime_of(scope)
+    ready = runtime.refreshed_at is not None
+    report = {
+        "status": "ok" if ready else "starting",
+        "database": "ok" if ready and not runtime.writer.database_away else "away",
+        "unlogged": sum(count.requests for count in runtime.unlogged.values()),
+    }
+    await send_json(send, 200 if ready else 503, report)

@@ -1,0 +1,41 @@
+import gc
+import socket
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+import uvicorn
+from django.core.management import BaseCommand
+
+from slarconsole.serving import add_address_arguments, listen, web_commands
+from slarconsole.supervisor import Supervisor
+
+STREAM_GRACE_S = 30
+KEEP_ALIVE_S = 75  # Longer than clients and proxies keep an idle connection, so they never send on a closing one.
+
+
+class Command(BaseCommand):
+    help = "Run only the web server, for a deployment with separate services."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_address_arguments(parser)
+        parser.add_argument("--fd", type=int, help=SUPPRESS)
+
+    def handle(self, *args: Any, host: str, port: int, workers: int, fd: int | None, **options: Any) -> None:
+        listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
+        if workers > 1:
+            Supervisor(web_commands(listener, workers), shared_fds=[listener.fileno()]).run()
+            return
+        config = uvicorn.Config(
+            "slarconsole.asgi:application",
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_S,
+            timeout_graceful_shutdown=STREAM_GRACE_S,
+        )
+        config.load()
+        gc.freeze()  # What is loaded by now lives for ever, and walking it would pause requests.
+        uvicorn.Server(config).run(sockets=[listener])
