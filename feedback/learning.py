@@ -53,7 +53,7 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     if not (pool := pool_of(task)):
         return
     snapshot: Snapshot | None = getattr(task, "snapshot", None)
-    progress: Progress = getattr(task, "progress", Progress(task=task))
+    progress: Progress = getattr(task, "progress", Progress(task_id=task.pk))
     terms = terms_of(task, pool)
     inputs = (terms, progress.revision, task.judge_revision, window_start(task.window_days, now))
     basis = sha256(repr(inputs).encode()).hexdigest()
