@@ -1,0 +1,59 @@
+"""`{% load console %}`: number formats, icons, badges and times."""
+
+from datetime import datetime
+
+from django import template
+from django.templatetags.static import static
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+
+from routing import clock
+from slarconsole.console import wording
+
+register = template.Library()
+
+for format_number in (
+    *(wording.compact, wording.count, wording.usd, wording.duration),
+    *(wording.percent, wording.target, wording.points),
+):
+    register.filter(format_number.__name__, format_number)
+
+STATUS_TONES = {"holding": "good", "at_risk": "warning", "breached": "bad", "unreachable": "bad", "unverified": "plain"}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("console/icons.svg"), name
+    )
+
+
+@register.simple_tag
+def badge(label: str, tone: str = "plain", shape: str = "") -> str:
+    """`tone` is good, warning, bad, accent or plain. `shape` names an icon, so that colour never stands alone."""
+    return format_html('<span class="badge {}">{}{}</span>', tone, icon(shape) if shape else "", label)
+
+
+@register.simple_tag
+def status_badge(status: str) -> str:
+    return badge(status.replace("_", " ").capitalize(), STATUS_TONES[status], status)
+
+
+def _time(at: datetime, text: str) -> str:
+    exact = dateformat.format(timezone.localtime(at), "j M Y, H:i:s T")
+    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), exact, text)
+
+
+@register.filter
+def ago(at: datetime | None) -> str:
+    if not at:
+        return "never"
+    seconds = round((clock.now() - at).total_seconds())
+    if abs(seconds) < 2:
+        return _time(at, "just now")
+    return _time(at, f"{wording.duration(seconds)} ago" if seconds > 0 else f"in {wording.duration(-seconds)}")
+
+
+@register.filter
+def moment(at: datetime | None, pattern: str = "j M Y, H:i") -> str:
+    return _time(at, dateformat.format(timezone.localtime(at), pattern)) if at else wording.MISSING
