@@ -37,6 +37,7 @@ else:
     messages = settings.DATA_DIR / "broker"
     messages.mkdir(exist_ok=True)
     app.conf.update(
+        broker_url="filesystem://localhost",
         broker_transport="slarconsole.file_broker:Transport",
         broker_transport_options={
             **dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(messages)),

@@ -1,5 +1,7 @@
+import warnings
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand
 
 from slarconsole.celery import app
@@ -10,4 +12,6 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
+        # The warning is about unpickling as root. Messages here are JSON, and carry no arguments.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
         app.start(["--quiet", "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"])
