@@ -1,0 +1,146 @@
+"""What each target would cost, read from the same frontier that sets the price."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from routing.engine.arrays import Floats
+from routing.engine.assessment import Z_95, Assessment
+from routing.engine.forecast import DRAWS, Forecast, Forecaster
+from routing.engine.inputs import Log, Terms
+from routing.engine.pricing import MIN_PRICE, Frontier, best_value, goal_for
+from routing.engine.regression import sigmoid
+from routing.engine.state import State
+from routing.engine.training import words_of
+
+SAMPLE_ROWS = 1_000
+PRICES = 48
+EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
+
+Worth = Literal["earns", "unproven", "never"]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One target's expected model spend per request, in USD, with a 95% interval."""
+
+    target: float
+    cost: float
+    low: float
+    high: float
+    shares: tuple[float, ...]  # Of traffic, in the order of the pool.
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """A model as if it answered every request, and whether any target has a use for it.
+
+    "unproven": no target has today, but one might if the model proves as good as its evidence still allows.
+    """
+
+    key: str
+    satisfaction: float
+    cost: float
+    peak_share: float
+    worth: Worth
+
+
+@dataclass(frozen=True)
+class Plan:
+    points: tuple[Point, ...]  # Every whole percentage from `floor` to `reachable`, and today's target.
+    today: Point  # For a target out of reach, what the best that the pool can do costs.
+    floor: float  # What the cheapest routing already gives: a lower target saves nothing.
+    reachable: float  # The highest reachable target, with its 95% interval.
+    reachable_low: float
+    reachable_high: float
+    models: tuple[Prospect, ...]
+    requests: int  # The recent requests that it was computed on.
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The frontier at a rising series of prices, with standard errors."""
+
+    satisfaction: Floats
+    satisfaction_error: Floats
+    cost: Floats
+    cost_error: Floats
+    shares: Floats  # [prices, models]
+
+    def point(self, target: float, goal: float) -> Point:
+        doubt = Z_95 * self.satisfaction_error
+        cost = float(np.interp(goal, self.satisfaction, self.cost))
+        # If the predictions prove too high, the backlog pushes the price up the curve until the goal is truly met.
+        low = np.interp(goal, np.maximum.accumulate(self.satisfaction + doubt), self.cost)
+        high = np.interp(goal, np.maximum.accumulate(self.satisfaction - doubt), self.cost)
+        noise = Z_95 * np.interp(goal, self.satisfaction, self.cost_error)
+        return Point(
+            target=target,
+            cost=cost,
+            low=max(0.0, cost - float(np.hypot(cost - low, noise))),
+            high=cost + float(np.hypot(high - cost, noise)),
+            shares=tuple(float(np.interp(goal, self.satisfaction, share)) for share in self.shares.T),
+        )
+
+
+def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan | None:
+    """None while the task is unverified: without audits, the predictions' level is a guess."""
+    recent = log.latest(SAMPLE_ROWS, "all", words=True)
+    if assessment.estimate is None or len(recent) == 0:
+        return None
+    forecaster = Forecaster(terms, state.learner)
+    forecast = forecaster.forecast(words_of(recent), recent.input_tokens)
+    believed = sigmoid(forecast.log_odds + forecaster.draws[np.arange(len(recent)) % DRAWS])
+    frontier = Frontier(forecast.cost, forecast.satisfaction, believed)
+    prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
+    curve = _curve(frontier, prices, forecaster.learner.satisfaction.level_covariance, assessment.standard_error)
+    floor, reachable = float(curve.satisfaction[0]), float(curve.satisfaction[-1])
+    doubt = Z_95 * float(curve.satisfaction_error[-1])
+
+    def point(target: float) -> Point:
+        return curve.point(target, goal_for(target, assessment))
+
+    targets = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
+    return Plan(
+        points=tuple(point(target) for target in sorted(targets | {terms.target}) if target <= reachable),
+        today=point(terms.target),
+        floor=floor,
+        reachable=reachable,
+        reachable_low=max(0.0, reachable - doubt),
+        reachable_high=min(1.0, reachable + doubt),
+        models=_prospects(terms, forecast, forecaster.doubt, prices[::4]),
+        requests=len(recent),
+    )
+
+
+def _curve(frontier: Frontier, prices: Floats, level_covariance: Floats, least_error: float) -> Curve:
+    requests, models = frontier.cost.shape
+    chosen = np.array([best_value(frontier.cost, frontier.believed, price) for price in prices])
+    cost, satisfaction = (values[np.arange(requests), chosen] for values in (frontier.cost, frontier.satisfaction))
+    # How far mean satisfaction moves with each model's level, which carries the levels' doubt over to it.
+    pull = np.array([np.bincount(c, p * (1 - p), models) for c, p in zip(chosen, satisfaction, strict=True)]) / requests
+    error = np.sqrt(np.einsum("pm,mn,pn->p", pull, level_covariance, pull))
+    return Curve(
+        satisfaction=np.maximum.accumulate(satisfaction.mean(axis=1)),
+        satisfaction_error=np.maximum(error, least_error),
+        cost=cost.mean(axis=1),
+        cost_error=cost.std(axis=1) / np.sqrt(requests),
+        shares=np.array([np.bincount(c, minlength=models) for c in chosen]) / requests,
+    )
+
+
+def _prospects(terms: Terms, forecast: Forecast, doubt: Floats, prices: Floats) -> tuple[Prospect, ...]:
+    def peak_share(model: int, satisfaction: Floats) -> float:
+        return max(float(np.mean(best_value(forecast.cost, satisfaction, price) == model)) for price in prices)
+
+    prospects = []
+    for model, key in enumerate(terms.keys):
+        share = peak_share(model, forecast.satisfaction)
+        worth: Worth = "earns"
+        if share < EARNING_SHARE:
+            at_best = sigmoid(forecast.log_odds + Z_95 * doubt * (np.arange(len(doubt)) == model))
+            worth = "never" if peak_share(model, at_best) < EARNING_SHARE else "unproven"
+        alone = float(forecast.satisfaction[:, model].mean()), float(forecast.cost[:, model].mean())
+        prospects.append(Prospect(key, *alone, share, worth))
+    return tuple(prospects)

@@ -1,0 +1,98 @@
+"""`slarconsole replay`. It needs no Django, and loads a library only when an option calls for it."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from routing.input_files import InputError
+from routing.replay.options import parse_options
+from routing.replay.progress import progress_bar
+
+if TYPE_CHECKING:
+    from routing.replay.summary import Summary
+
+
+def main(argv: list[str]) -> int:
+    options = parse_options(argv)
+    try:
+        summary = _replay(options)
+        # Printed first, so that a file which cannot be written does not lose the run.
+        if options.json:
+            print(json.dumps(summary.as_json()))
+        else:
+            _print_table(summary)
+        if options.choices:
+            _write_choices(summary, options.choices)
+        if options.report:
+            from routing.replay.report import report_html
+
+            options.report.write_text(report_html(summary), encoding="utf-8", errors="replace")
+    except (InputError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _replay(options: Namespace) -> Summary:
+    from routing.replay.payback import judge_price
+    from routing.replay.scenario import read_scenario
+    from routing.replay.simulation import parse_feedback, simulate
+    from routing.replay.summary import Summary
+    from routing.replay.workload import load_workload
+
+    feedback = parse_feedback(options.feedback)
+    scenario = read_scenario(options.scenario) if options.scenario else None
+    workload = load_workload(options.trace, options.config, options.task)
+    price = judge_price(workload, options.judge_price)
+    requests = options.requests or len(workload.trace)
+    for number, change in enumerate(scenario.change if scenario else (), start=1):
+        if change.at >= requests:
+            raise InputError(
+                f"{options.scenario}: change {number} is at request {change.at:,}, "
+                f"but the run has only {requests:,}; raise --requests"
+            )
+    with progress_bar(requests) as progress:
+        run = simulate(
+            workload,
+            policy=options.policy,
+            feedback=feedback,
+            audit_rate=options.audit_rate,
+            feedback_delay=options.feedback_delay,
+            requests=requests,
+            seed=options.seed,
+            scenario=scenario,
+            progress=progress,
+        )
+    return Summary(workload, run, options.policy, options.feedback, options.seed, price, scenario is not None)
+
+
+def _print_table(summary: Summary) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from routing.replay.summary import COLUMNS
+
+    figures = (Column(name, justify="right") for name in COLUMNS[1:])
+    table = Table(Column(overflow="fold"), *figures, box=box.HORIZONTALS, pad_edge=False)
+    for number, section in enumerate(summary.sections()):
+        for row in section:
+            table.add_row(*row, style="bold" if number == 0 else None)
+        table.add_section()
+    # Names are the user's text, never markup; and a pipe has no width to squeeze into.
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)
+    console.print(summary.title, style="bold")
+    console.print(summary.conditions, table, *summary.findings(), sep="\n")
+
+
+def _write_choices(summary: Summary, path: Path) -> None:
+    trace, run = summary.workload.trace, summary.run
+    with path.open("w", encoding="utf-8") as lines:
+        for row, model, audit in zip(run.row.tolist(), run.model.tolist(), run.audit.tolist(), strict=True):
+            lines.write(json.dumps({"row": trace.ids[row], "model": trace.models[model], "audit": audit}) + "\n")

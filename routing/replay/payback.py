@@ -1,0 +1,39 @@
+"""What a judge would charge for a replay's audits, and the volume at which routing pays for it."""
+
+from math import ceil
+
+import numpy as np
+
+from routing.engine.arrays import Floats
+from routing.input_files import InputError, suggest
+from routing.replay.simulation import Run
+from routing.replay.workload import Workload
+
+RUBRIC_TOKENS = 200  # Assumed: the judge reads this much beside the prompt and the answer.
+VERDICT_TOKENS = 20
+
+JudgePrice = tuple[float, ...]  # USD an audit, or USD per million input and output tokens.
+
+
+def judge_price(workload: Workload, asked: JudgePrice | str | None) -> JudgePrice:
+    """`asked` may name a model of the pool, and is by default the safe model."""
+    if isinstance(asked, tuple):
+        return asked
+    names = workload.trace.models
+    if asked is not None and asked not in names:
+        raise InputError(f'--judge-price: "{asked}" is no price, nor a model of the pool ({suggest(asked, names)})')
+    model = workload.terms.pool[workload.terms.safe if asked is None else names.index(asked)]
+    return model.input_usd_per_mtok, model.output_usd_per_mtok
+
+
+def judge_costs(workload: Workload, run: Run, price: JudgePrice) -> Floats:
+    """USD for each request, which is 0 unless it was audited."""
+    if len(price) == 1:
+        return run.audit * price[0]
+    read = workload.trace.input_tokens[run.row] + workload.trace.output_tokens[run.row, run.model] + RUBRIC_TOKENS
+    return np.asarray(run.audit * (read * price[0] + VERDICT_TOKENS * price[1]) / 1e6)
+
+
+def break_even(judge_cost: float, saving_per_request: float) -> int | None:
+    """The requests whose saving adds up to the judge's bill; None where routing saves nothing."""
+    return ceil(judge_cost / saving_per_request) if saving_per_request > 1e-15 else None
