@@ -1,10 +1,7 @@
-import os
-from contextlib import ExitStack
-
 import pytest
 
 from tests.support.making import make_model, make_task
-from tests.support.processes import Installation, new_database
+from tests.support.processes import new_installation
 from tests.support.web import Web
 
 
@@ -38,13 +35,5 @@ def api(web, task):
 
 @pytest.fixture
 def installation(tmp_path):
-    """On Postgres and Redis when the suite runs on them, and otherwise on the embedded store."""
-    with ExitStack() as cleanup:
-        variables = {}
-        if server := os.environ.get("DATABASE_URL"):
-            variables["DATABASE_URL"] = cleanup.enter_context(new_database(server))
-        if redis := os.environ.get("REDIS_URL"):
-            variables["REDIS_URL"] = redis
-        installed = Installation(tmp_path, **variables)
-        cleanup.callback(installed.stop)
+    with new_installation(tmp_path) as installed:
         yield installed

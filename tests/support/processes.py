@@ -1,10 +1,12 @@
-"""The installed command as real processes, on a store of their own."""
+"""The installed command as real processes, on a store of their own. The benchmarks use it too."""
 
 import os
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -17,13 +19,13 @@ from tests.support.waiting import eventually
 COMMAND = [sys.executable, "-m", "slarconsole"]
 
 
-def free_port():
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
 @contextmanager
-def new_database(server_url):
+def new_database(server_url: str) -> Iterator[str]:
     name = f"slar_{uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name}")
@@ -33,57 +35,96 @@ def new_database(server_url):
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+class Process(psutil.Popen):  # type: ignore[misc]
+    url = ""
+
+    def __init__(self, command: Sequence[str], log: Path, **options: object) -> None:
+        with log.open("w") as file:
+            super().__init__(command, stdout=file, stderr=file, **options)
+        self.log = log
+
+    def output(self) -> str:
+        return self.log.read_text()
+
+
+@contextmanager
+def redis_server(folder: Path, port: int | None = None) -> Iterator[Process]:
+    port = port or free_port()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    server = Process(command, folder / f"redis-{port}.log", cwd=folder)
+    server.url = f"redis://127.0.0.1:{port}/0"
+    try:
+        eventually(lambda: "Ready to accept" in server.output())
+        yield server
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            server.kill()
+        server.wait()
+
+
 class Installation:
-    def __init__(self, folder, **variables):
+    def __init__(self, folder: Path, **variables: str) -> None:
         self.folder = folder
         ours = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "REDIS_URL")
         self.environment = {name: value for name, value in os.environ.items() if name not in ours}
         self.environment |= {"SLAR_DATA_DIR": str(folder / "data"), **variables}
-        self._processes = []
+        self._processes: list[Process] = []
 
-    def run(self, *arguments, check=True):
+    def run(self, *arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
             [*COMMAND, *arguments], env=self.environment, cwd=self.folder, capture_output=True, text=True
         )
         assert not check or done.returncode == 0, done.stderr
         return done
 
-    def apply(self, configuration):
+    def apply(self, configuration: str) -> None:
         (self.folder / "slar.toml").write_text(configuration)
         self.run("apply", "slar.toml")
 
-    def start(self, *arguments):
-        """The process's `output()` gives all that it has printed."""
+    def start(self, *arguments: str) -> Process:
         log = self.folder / f"output-{len(self._processes)}.log"
-        with log.open("w") as file:
-            process = psutil.Popen(
-                [*COMMAND, *arguments], env=self.environment, cwd=self.folder, stdout=file, stderr=file
-            )
-        process.output = log.read_text
-        self._processes.append(process)
-        return process
+        self._processes.append(Process([*COMMAND, *arguments], log, env=self.environment, cwd=self.folder))
+        return self._processes[-1]
 
-    def serve(self, *arguments, command="serve"):
-        """Returns once it can route. The process has a `url`."""
+    def serve(self, *arguments: str, command: str = "serve") -> Process:
+        """Returns once it can route."""
         port = free_port()
         process = self.start(command, "--port", str(port), *arguments)
         process.url = f"http://127.0.0.1:{port}"
-
-        def healthy():
-            assert process.poll() is None, process.output()
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{process.url}/healthz", verify=False).is_success
-
-        eventually(healthy, timeout_s=180)
+        wait_until_healthy(process)
         return process
 
-    def client(self, process):
+    def client(self, process: Process) -> httpx.Client:
         key = self.run("key", "tests").stdout.strip()
         return httpx.Client(base_url=process.url, headers={"Authorization": f"Bearer {key}"}, timeout=60)
 
-    def stop(self):
+    def stop(self) -> None:
         running = [process for process in self._processes if process.poll() is None]
         for process in running:
             process.terminate()
         for process in running:
             process.wait(60)
+
+
+def wait_until_healthy(process: Process) -> None:
+    def healthy() -> bool:
+        assert process.poll() is None, process.output()
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{process.url}/healthz", verify=False).is_success
+        return False
+
+    eventually(healthy, timeout_s=180)
+
+
+@contextmanager
+def new_installation(folder: Path) -> Iterator[Installation]:
+    """Embedded, unless DATABASE_URL and REDIS_URL are set: then on a new database there, and a Redis of its own."""
+    with ExitStack() as cleanup:
+        variables = {}
+        if server := os.environ.get("DATABASE_URL"):
+            variables["DATABASE_URL"] = cleanup.enter_context(new_database(server))
+        if os.environ.get("REDIS_URL"):  # On a shared one, workers would take each other's messages.
+            variables["REDIS_URL"] = cleanup.enter_context(redis_server(folder)).url
+        installation = Installation(folder, **variables)
+        cleanup.callback(installation.stop)
+        yield installation

@@ -1,7 +1,11 @@
 import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def eventually(probe, *, timeout_s=60):
+def eventually(probe: Callable[[], T | None], *, timeout_s: float = 60) -> T:
     """Poll until `probe` gives something true. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + timeout_s
     while not (result := probe()):
