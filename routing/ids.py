@@ -9,6 +9,8 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+LOTS = 2**31
+
 _TIME_SHIFT = 80
 _TAG_BITS = 24
 _TAG_MASK = (1 << _TAG_BITS) - 1
@@ -38,6 +40,11 @@ def new_decision_id(at: datetime, task_id: int, *, audit: bool) -> UUID:
 def tag_of(decision_id: UUID) -> DecisionTag:
     tag = decision_id.int & _TAG_MASK
     return DecisionTag(tag >> 1, bool(tag & 1))
+
+
+def lot_of(decision_id: UUID) -> int:
+    """A number under `LOTS`, from the id's random bits."""
+    return (decision_id.int >> _TAG_BITS) % LOTS
 
 
 def parse_id(text: str) -> UUID | None:

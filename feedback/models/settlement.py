@@ -3,6 +3,16 @@ from django.db import models
 from routing.models import LanguageModel, Task
 from routing.models.links import LOOSE, caller_id, decision_key
 
+# The decisions that the console can list. Each kind has a partial index, so a rare one is found as fast as any.
+KINDS = {
+    "complaint": models.Q(rating=False),
+    "praise": models.Q(rating=True),
+    "audited": models.Q(audit=True),
+    "rejected": models.Q(reviewer=False) | models.Q(reviewer__isnull=True, judge=False),
+    "failed": models.Q(failed=True),
+}
+UNREVIEWED = models.Q(audit=True, answered=True, reviewer__isnull=True)
+
 
 class Settlement(models.Model):
     """How a decision is counted in the rollups right now. Restating takes this out and puts its successor in."""
@@ -13,6 +23,7 @@ class Settlement(models.Model):
     created_at = models.DateTimeField()  # The decision's.
     audit = models.BooleanField()
     probe = models.BooleanField()  # Stays in the training sample for longer: audited or explored.
+    lot = models.IntegerField(default=0)  # Random: its place in the review queue.
 
     model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)  # The one that answered.
     model_revision = models.IntegerField()
@@ -45,6 +56,12 @@ class Settlement(models.Model):
                 fields=["task", "voice", "created_at"],
                 condition=models.Q(voice__isnull=False, rating__isnull=False, capped=False),
                 name="settlement_voices",
+            ),
+            models.Index(fields=["task", "lot", "created_at"], condition=UNREVIEWED, name="settlement_unreviewed"),
+            models.Index(fields=["task", "model", "created_at"], name="settlement_model"),
+            *(
+                models.Index(fields=["task", "created_at", "model"], condition=kind, name=f"settlement_{name}")
+                for name, kind in KINDS.items()
             ),
         ]
 

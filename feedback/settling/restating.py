@@ -9,6 +9,7 @@ from uuid import UUID
 from feedback.labels import latest_words
 from feedback.models import Feedback, Progress, Settlement, Source
 from feedback.settling.facts import Facts
+from routing.ids import lot_of
 from routing.models import LanguageModel, Outcome, Reason
 from routing.models.decision import unpack_candidates
 
@@ -56,6 +57,7 @@ def _settlement(facts: Facts, outcome: Outcome | None, feedback: Sequence[Feedba
         created_at=facts.created_at,
         audit=facts.audit,
         probe=facts.audit or facts.reason == Reason.EXPLORED,
+        lot=lot_of(facts.id),
         model_id=model_id,
         model_revision=served.revision,
         predicted=served.predicted,
