@@ -1,16 +1,19 @@
 from feedback.models.alert import Alert, AlertKind, Severity
+from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
 from feedback.models.job import Job
-from feedback.models.rollup import Cut, KeySpend, Rollup
+from feedback.models.judge_call import JudgeCall
+from feedback.models.rollup import Cut, Rollup
 from feedback.models.settlement import Progress, Settlement
 
 __all__ = [
     "Alert",
     "AlertKind",
     "Cut",
+    "Exclusion",
     "Feedback",
     "Job",
-    "KeySpend",
+    "JudgeCall",
     "Progress",
     "Rollup",
     "Settlement",

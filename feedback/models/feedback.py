@@ -36,11 +36,13 @@ class Feedback(models.Model):
     key = models.ForeignKey(ApiKey, null=True, related_name="+", **LOOSE)
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, related_name="+", **LOOSE)
     cost_usd = models.FloatField(default=0)  # What a judge charged for it.
+    score_id = caller_id()  # A Langfuse score's own id, by which it is withdrawn.
 
     class Meta:
         indexes = [
             models.Index(fields=["decision"], name="feedback_decision"),
             models.Index(fields=["reference"], condition=models.Q(reference__isnull=False), name="feedback_reference"),
+            models.Index(fields=["score_id"], condition=models.Q(score_id__isnull=False), name="feedback_score"),
         ]
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
 from django.db import models
 
-from routing.models import ApiKey, Task
+from routing.models import Task
 
 
 class Cut(models.IntegerChoices):
@@ -24,16 +24,6 @@ class Rollup(models.Model):
     judge_revision = models.IntegerField()
     usage = models.BinaryField()
     evidence = models.BinaryField()
-
-    def __str__(self) -> str:
-        return str(self.pk)
-
-
-class KeySpend(models.Model):
-    pk = models.CompositePrimaryKey("key", "month")
-    key = models.ForeignKey(ApiKey, models.PROTECT, related_name="+", db_index=False)
-    month = models.DateField()
-    cost_usd = models.FloatField()
 
     def __str__(self) -> str:
         return str(self.pk)

@@ -11,11 +11,12 @@ from django.db.models import Q
 from numpy.typing import NDArray
 
 from feedback.buckets import KEPT_FOR_S, SPANS
-from feedback.models import Cut, KeySpend, Rollup
+from feedback.models import Cut, Rollup
 from feedback.settling.restating import Restatement
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
 from feedback.totals import sum_by
 from feedback.usage import Usage
+from routing.models import KeySpend
 
 KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")
 USAGE_WIDTH = len(Usage.COLUMNS)
@@ -28,7 +29,9 @@ def _tenth(share: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.clip(share * 10, 0, 9)
 
 
-def _deltas(changes: Sequence[Restatement], now: datetime) -> Deltas:
+def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
+    if not changes:
+        return {}
     counted = [(c.facts, c.new) for c in changes] + [(c.facts, c.old) for c in changes if c.old]
     sign = np.where(np.arange(len(counted)) < len(changes), 1.0, -1.0)
     columns = columns_for(counted)
@@ -60,7 +63,7 @@ def _deltas(changes: Sequence[Restatement], now: datetime) -> Deltas:
 
 
 def updated_rollups(changes: Sequence[Restatement], now: datetime) -> list[Rollup]:
-    sums = _deltas(changes, now) if changes else {}
+    sums = deltas_of(changes, now)
     starts = defaultdict(set)
     for task_id, cut, span, start, *_ in sums:
         starts[task_id, cut, span].add(start)
@@ -70,6 +73,10 @@ def updated_rollups(changes: Sequence[Restatement], now: datetime) -> list[Rollu
         for *key, usage, evidence in stored.values_list(*KEY, "usage", "evidence"):
             if tuple(key) in sums:
                 sums[tuple(key)] += np.frombuffer(b"".join((usage, evidence)), "<f8")
+    return as_rollups(sums)
+
+
+def as_rollups(sums: Deltas) -> list[Rollup]:
     rollups = []
     for key, values in sums.items():
         rollup = Rollup(**dict(zip(KEY, key, strict=True)))

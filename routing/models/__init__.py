@@ -1,5 +1,6 @@
 from routing.models.api_key import ApiKey, Scope
 from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText
+from routing.models.key_spend import KeySpend
 from routing.models.language_model import LanguageModel
 from routing.models.snapshot import Predictor, Snapshot
 from routing.models.task import StoreText, Task
@@ -10,6 +11,7 @@ __all__ = [
     "ApiKey",
     "Candidate",
     "Decision",
+    "KeySpend",
     "LanguageModel",
     "Outcome",
     "Predictor",

@@ -1,5 +1,5 @@
 import struct
-from typing import NamedTuple, cast
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import models
@@ -16,6 +16,8 @@ class Reason(models.TextChoices):
     BEST_VALUE = "best_value"
     EXPLORED = "explored"
     UNVERIFIED = "unverified"
+    TOOL_LOOP = "tool_loop"
+    REGENERATED = "regenerated"
     PINNED = "pinned"
     CONTROL = "control"
     LEARNER_FAULT = "learner_fault"
@@ -46,6 +48,7 @@ class Decision(models.Model):
     allow = models.JSONField(null=True)  # Model ids, when the request limited them.
     input_tokens = models.IntegerField()
     word_counts = models.BinaryField()
+    erased = models.BooleanField(default=False)
 
     model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)
     proposed_model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)  # The router's own choice.
@@ -113,7 +116,7 @@ class Outcome(models.Model):
 
     @property
     def to_settle(self) -> UUID:
-        return cast(UUID, self.pk)
+        return self.decision_id
 
 
 class StoredText(models.Model):
