@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
@@ -9,7 +11,7 @@ from hashlib import sha256
 from math import inf
 
 import numpy as np
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, IntegrityError, transaction
 from django.db.models import F
 
 from feedback.decision_log import DecisionLog
@@ -25,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 JOB = "learn"
 PREDICTORS_KEPT = 200
+AFRESH = "afresh"  # As a snapshot's basis: nothing of it may carry over to the next.
 
 
 class LearningFailed(Exception):
@@ -49,6 +52,11 @@ def learn(*, now: datetime | None = None, budget_s: float = inf, rng: np.random.
         raise LearningFailed(", ".join(failures))
 
 
+def start_afresh(tasks: Iterable[Task]) -> None:
+    """Have the next run learn these tasks from the log alone. Their snapshots serve until then."""
+    Snapshot.objects.filter(task__in=tasks).update(basis=AFRESH, version=F("version") + 1)
+
+
 def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     if not (pool := pool_of(task)):
         return
@@ -69,7 +77,7 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
         rng=rng,
     )
     try:
-        previous = state_of(snapshot) if snapshot else None
+        previous = state_of(snapshot) if snapshot and snapshot.basis != AFRESH else None
     except ValueError:
         logger.exception("The snapshot of task %s is corrupt, and is rebuilt from the log", task.slug)
         previous = None
@@ -83,18 +91,19 @@ def _publish(task: Task, old: Snapshot | None, state: State, *, retrained: bool,
     arrays = state.learner.to_bytes() if retrained else b""
     if retrained:
         Learner.from_bytes(arrays)  # What cannot be loaded is never published.
-    version = old.version if old else 0
-    with transaction.atomic():
-        # Two workers may have learned from the same snapshot. The row lock lets one of them go on from it.
-        Task.objects.select_for_update(no_key=True).filter(pk=task.pk).exists()
-        if (Snapshot.objects.filter(task=task).values_list("version", flat=True).first() or 0) != version:
-            return
-        predictor_id = old.predictor_id if old and not retrained else _store(task, state.learner, arrays, now)
-        steering = state.steering.model_dump(mode="json")
-        Snapshot(task.pk, version + 1, now, predictor_id, steering, basis).save()
+    news = {"published_at": now, "steering": state.steering.model_dump(mode="json"), "basis": basis}
+    # Two workers may have learned from the same snapshot. Only the first to move its version on may publish.
+    with suppress(IntegrityError), transaction.atomic():
+        if old is None:
+            Snapshot.objects.create(task=task, version=1, predictor=_store(task, state.learner, arrays, now), **news)
+        elif (
+            Snapshot.objects.filter(task=task, version=old.version).update(version=old.version + 1, **news)
+            and retrained
+        ):
+            Snapshot.objects.filter(task=task).update(predictor=_store(task, state.learner, arrays, now))
 
 
-def _store(task: Task, learner: Learner, arrays: bytes, now: datetime) -> int:
+def _store(task: Task, learner: Learner, arrays: bytes, now: datetime) -> Predictor:
     predictors = Predictor.objects.filter(task=task)
     version = (predictors.order_by("-version").values_list("version", flat=True).first() or 0) + 1
     predictors.filter(version=version - 1).update(arrays=None)
@@ -107,4 +116,4 @@ def _store(task: Task, learner: Learner, arrays: bytes, now: datetime) -> int:
         complaint_rate=learner.complaint_rate,
         praise_rate=learner.praise_rate,
         **asdict(learner.quality),
-    ).pk
+    )

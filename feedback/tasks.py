@@ -4,7 +4,7 @@ from functools import partial
 
 from celery import shared_task
 
-from feedback import learning
+from feedback import exclusions, learning, retention
 from feedback.jobs import run_job
 from feedback.settling import settle as settling
 
@@ -14,9 +14,19 @@ BUDGET_S = 5  # A run ends well inside its lease; the next one follows within a 
 @shared_task(name=settling.JOB)
 def settle() -> None:
     if run_job(settling.JOB, partial(settling.settle, budget_s=BUDGET_S)):
-        learn.apply_async(expires=BUDGET_S)
+        learn.delay()
 
 
 @shared_task(name=learning.JOB)
 def learn() -> None:
     run_job(learning.JOB, partial(learning.learn, budget_s=BUDGET_S))
+
+
+@shared_task(name=retention.JOB)
+def delete_expired() -> None:
+    run_job(retention.JOB, partial(retention.delete_expired, budget_s=BUDGET_S))
+
+
+@shared_task(name=exclusions.JOB)
+def apply_exclusions() -> None:
+    run_job(exclusions.JOB, exclusions.apply_exclusions, lease_s=300)

@@ -14,6 +14,7 @@ from feedback.buckets import DAY, HOUR, SPANS, ceil_to, cover, floor_to, spans_k
 from feedback.models import Cut, Rollup
 from feedback.usage import Usage
 from routing import clock
+from routing.engine.arrays import Floats
 from routing.engine.assessment import Assessment, assess
 from routing.engine.evidence import Evidence
 from routing.models import Task
@@ -21,7 +22,7 @@ from routing.models import Task
 Ints = NDArray[np.int64]
 
 
-def sum_by(keys: Ints, values: NDArray[np.float64]) -> tuple[Ints, NDArray[np.float64]]:
+def sum_by(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
     """The distinct rows of `keys`, sorted, and the sum of `values` for each."""
     if not len(keys):
         return keys, values

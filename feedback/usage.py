@@ -8,7 +8,7 @@ class Usage(Tally):
 
     COLUMNS = (
         "requests",
-        "answered",  # Neither failed nor abandoned.
+        "answered",  # Neither failed, abandoned nor excluded.
         "failed",  # The user got no answer.
         "errors",  # Calls to this model that failed, even where a fallback then answered. By model only.
         "faults",  # Sent to the safe model because the learner failed.

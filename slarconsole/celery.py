@@ -10,15 +10,14 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "slarconsole.settings")
 EVERY_S = {
     "settle": 1,
     "learn": 2,
+    "exclusions": 5,
+    "retention": 15,
 }
 
 app = Celery("slarconsole", include=["feedback.tasks"])
 app.conf.update(
-    beat_schedule={
-        name: {"task": name, "schedule": seconds, "options": {"expires": max(2 * seconds, 10)}}
-        for name, seconds in EVERY_S.items()
-    },
-    beat_scheduler="celery.beat:Scheduler",  # Fixed intervals need no file of last runs.
+    beat_schedule={name: {"task": name, "schedule": seconds} for name, seconds in EVERY_S.items()},
+    beat_scheduler="slarconsole.beat_scheduler:BoundedScheduler",
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_ignore_result=True,

@@ -15,6 +15,9 @@ usage: slarconsole COMMAND [options]
   export           Print models and tasks in that format
   key NAME         Create an API key and print it
   replay TRACE     Measure routing on recorded answers, offline
+  backup FILE      Write the whole store to one file
+  restore FILE     Fill an empty store from a backup
+  rebuild [TASK]   Make rollups and predictors again from the log
 
   web, worker, beat   Run one part of the service alone
 

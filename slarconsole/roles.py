@@ -10,7 +10,7 @@ REVIEW = "feedback.add_feedback"
 OPERATE = "routing.change_task"
 
 VIEWED = ("task", "languagemodel")
-EDITED = (*VIEWED, "apikey")
+EDITED = (*VIEWED, "apikey", "exclusion")
 
 _VIEWERS = Q(codename__in=[f"view_{model}" for model in VIEWED])
 _REVIEWERS = _VIEWERS | Q(codename="add_feedback")
@@ -18,7 +18,9 @@ _OPERATORS = _REVIEWERS | Q(codename__in=[f"{verb}_{model}" for verb in ("view",
 ROLES = {"Viewers": _VIEWERS, "Reviewers": _REVIEWERS, "Operators": _OPERATORS}
 
 
-def create_roles(**_: Any) -> None:
+def create_roles(using: str, **_: Any) -> None:
     for name, granted in ROLES.items():
-        permissions = Permission.objects.filter(granted, content_type__app_label__in=("routing", "feedback"))
-        Group.objects.get_or_create(name=name)[0].permissions.add(*permissions)
+        permissions = Permission.objects.using(using).filter(
+            granted, content_type__app_label__in=("routing", "feedback")
+        )
+        Group.objects.using(using).get_or_create(name=name)[0].permissions.add(*permissions)

@@ -28,7 +28,7 @@ class Settlement(models.Model):
     model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)  # The one that answered.
     model_revision = models.IntegerField()
     predicted = models.FloatField()
-    answered = models.BooleanField()  # False for a failed or abandoned call, which says nothing about quality.
+    answered = models.BooleanField()  # False if failed, abandoned or excluded: it says nothing about quality.
     failed = models.BooleanField()
     failed_models = models.JSONField(null=True)
     input_tokens = models.IntegerField()

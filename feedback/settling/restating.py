@@ -7,7 +7,7 @@ from datetime import datetime
 from uuid import UUID
 
 from feedback.labels import latest_words
-from feedback.models import Feedback, Progress, Settlement, Source
+from feedback.models import Exclusion, Feedback, Progress, Settlement, Source
 from feedback.settling.facts import Facts
 from routing.ids import lot_of
 from routing.models import LanguageModel, Outcome, Reason
@@ -29,10 +29,10 @@ def restate(decisions: Sequence[Facts], progress: Mapping[int, Progress], now: d
     feedback: dict[UUID | None, list[Feedback]] = defaultdict(list)
     for word in Feedback.objects.filter(decision__in=ids):
         feedback[word.decision_id].append(word)
-    restatements = []
+    exclusions, restatements = list(Exclusion.objects.filter(lifted=False)), []
     for facts in decisions:
         old, task = settled.get(facts.id), progress[facts.task_id]
-        new = _settlement(facts, outcomes.get(facts.id), feedback.get(facts.id, ()))
+        new = _settlement(facts, outcomes.get(facts.id), feedback.get(facts.id, ()), exclusions)
         new.ordinal, new.capped = (old.ordinal, old.capped) if old else (task.counted, False)
         new.waited = now >= facts.silent_at or bool(old and old.waited)
         if old is None:
@@ -44,13 +44,17 @@ def restate(decisions: Sequence[Facts], progress: Mapping[int, Progress], now: d
     return restatements
 
 
-def _settlement(facts: Facts, outcome: Outcome | None, feedback: Sequence[Feedback]) -> Settlement:
+def _settlement(
+    facts: Facts, outcome: Outcome | None, feedback: Sequence[Feedback], exclusions: Sequence[Exclusion]
+) -> Settlement:
     candidates = unpack_candidates(facts.packed_candidates)
     chosen = candidates[0]
     model_id = (outcome and outcome.model_id) or chosen.model_id
     # A model that was no candidate has no prediction, and revision 0 keeps it out of training.
     served = next((each for each in candidates if each.model_id == model_id), chosen._replace(revision=0))
-    words = latest_words(feedback) if feedback else {}
+    excluded_keys = {exclusion.key_id for exclusion in exclusions if _covers(exclusion, facts)}  # None: any key.
+    heard = [word for word in feedback if word.key_id is None or word.key_id not in excluded_keys]
+    words = latest_words(heard) if heard else {}
     settlement = Settlement(
         decision_id=facts.id,
         task_id=facts.task_id,
@@ -72,12 +76,24 @@ def _settlement(facts: Facts, outcome: Outcome | None, feedback: Sequence[Feedba
         reviewer=words.get(Source.REVIEWER) if facts.audit else None,
         judge=words.get(Source.JUDGE) if facts.audit else None,
         voice=facts.user or facts.conversation,
-        excluded=False,
+        excluded=len(heard) < len(feedback),
     )
     settlement.probe |= facts.ratings_are_random and settlement.rating is not None
     if outcome:
         _add_outcome(settlement, outcome, chosen.model_id)
+    if excluded_keys & {None, facts.key_id}:
+        settlement.answered, settlement.excluded = False, True
     return settlement
+
+
+def _covers(exclusion: Exclusion, facts: Facts) -> bool:
+    """Whether the decision matches all that the exclusion names, its key apart."""
+    return (
+        exclusion.task_id in (None, facts.task_id)
+        and exclusion.user in ("", facts.user)
+        and (exclusion.start is None or exclusion.start <= facts.created_at)
+        and (exclusion.end is None or facts.created_at < exclusion.end)
+    )
 
 
 def _add_outcome(settlement: Settlement, outcome: Outcome, chosen_id: int) -> None:

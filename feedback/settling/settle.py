@@ -11,6 +11,7 @@ from django.db import transaction
 
 from feedback.jobs import current_turn, take_turn
 from feedback.models import Progress
+from feedback.retention import decisions_kept_from
 from feedback.settling.facts import Facts, facts_of
 from feedback.settling.joining import joined_by_reference, regenerate_complaints
 from feedback.settling.restating import restate
@@ -65,7 +66,8 @@ def _settle_batch(now: datetime) -> bool:
     marks, decision_ids, references = _due(now)
     if not marks:
         return False
-    decisions = facts_of(decision_ids)
+    kept_from = decisions_kept_from(now)  # Retention may be deleting older ones, and their rollups are final.
+    decisions = [facts for facts in facts_of(decision_ids) if facts.created_at >= kept_from]
     task_ids = {facts.task_id for facts in decisions}
     progress = {pk: Progress(task_id=pk) for pk in task_ids} | Progress.objects.in_bulk(task_ids)
     changes = restate(decisions, progress, now)

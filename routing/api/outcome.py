@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 from uuid import UUID
 
 from django.db import models
@@ -72,9 +72,14 @@ def unknown_decision() -> Refusal:
     return Refusal(404, "unknown_decision", "decision: this key knows no decision with that id.", param="decision")
 
 
-def _candidate_ids(decision_ids: list[UUID]) -> dict[UUID, list[int]]:
-    rows = Decision.objects.filter(pk__in=decision_ids).values_list("pk", "packed_candidates")
-    return {pk: [candidate.model_id for candidate in unpack_candidates(packed)] for pk, packed in rows}
+class Known(NamedTuple):
+    model_ids: Sequence[int] = ()  # Of the candidates, the chosen one first.
+    erased: bool = False
+
+
+def _look_up(decision_ids: list[UUID]) -> dict[UUID, Known]:
+    rows = Decision.objects.filter(pk__in=decision_ids).values_list("pk", "packed_candidates", "erased")
+    return {pk: Known([each.model_id for each in unpack_candidates(packed)], erased) for pk, packed, erased in rows}
 
 
 def _fallback(name: str, task: Task, candidates: Sequence[LanguageModel]) -> LanguageModel:
@@ -85,28 +90,27 @@ def _fallback(name: str, task: Task, candidates: Sequence[LanguageModel]) -> Lan
 
 
 def _records(
-    request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UUID, list[int]] | None
+    request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UUID, Known] | None
 ) -> list[models.Model]:
     """`known` is None while the database is away: the id is then taken on trust."""
     directory, decision_id = request.runtime.directory, parse_id(named)
     task = decision_id and directory.task_by_id(tag_of(decision_id).task_id)
-    if not decision_id or not task or not request.caller.reaches(task.pk):
+    decision = decision_id and (Known() if known is None else known.get(decision_id))
+    if not (decision_id and decision and task and request.caller.reaches(task.pk)):
         raise unknown_decision()
-    candidates = [directory.models[pk] for pk in (known or {}).get(decision_id, ()) if pk in directory.models]
-    if known is not None and decision_id not in known:
-        raise unknown_decision()
+    candidates = [directory.models[pk] for pk in decision.model_ids if pk in directory.models]
     served_by = _fallback(body.model, task, candidates) if body.model else next(iter(candidates), None)
     outcome = Outcome(
         decision_id=decision_id,
         reported_at=clock.now(),
-        model_id=served_by and served_by.pk,
+        model_id=served_by.pk if served_by else None,
         failed=body.failed,
         input_tokens=body.input_tokens or 0,
         output_tokens=body.output_tokens or 0,
         cached_tokens=body.cached_tokens,
         latency_ms=body.latency_ms,
     )
-    return outcome_records(outcome, task, served_by, body.response)
+    return outcome_records(outcome, task, served_by, None if decision.erased else body.response)
 
 
 async def _record_each(
@@ -114,8 +118,9 @@ async def _record_each(
 ) -> list[dict[str, UUID] | Refusal]:
     request.caller.require(Scope.ROUTE)
     decision_ids = [decision_id for named, _ in accepted(reports) if (decision_id := parse_id(named))]
+    known: dict[UUID, Known] | None
     try:
-        known = await request.runtime.query(lambda: _candidate_ids(decision_ids))
+        known = await request.runtime.query(lambda: _look_up(decision_ids))
     except StoreUnavailable:
         known = None
     results = attempt_each(reports, lambda report: _records(request, *report, known))

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 import orjson
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connections, models
 
 SQLITE_ROWS = 100  # A full statement's text repeats, so SQLite compiles it once.
 
@@ -15,7 +15,7 @@ Convert = Callable[[Any], Any]
 
 
 def _sqlite_time(value: datetime) -> str:
-    return value.astimezone(UTC).isoformat(" ")[: -len("+00:00")]
+    return value.astimezone(UTC).isoformat(" ").removesuffix("+00:00")
 
 
 # What each database needs, by field type, of a value that is not None. Postgres gets its rows as one JSON document.
@@ -32,7 +32,7 @@ CONVERSIONS: dict[str, dict[str, Convert]] = {
 
 class _Table:
     def __init__(self, model: type[models.Model], vendor: str) -> None:
-        quote = connection.ops.quote_name
+        quote = '"{}"'.format
         fields = model._meta.concrete_fields
         self.name = quote(model._meta.db_table)
         self.columns = [str(field.column) for field in fields]
@@ -42,7 +42,7 @@ class _Table:
         self._conversions = [
             (at, convert) for at, kind in enumerate(kinds) if (convert := CONVERSIONS[vendor].get(kind))
         ]
-        key = ", ".join(quote(str(field.column)) for field in model._meta.pk_fields)  # type: ignore[attr-defined]
+        key = ", ".join(quote(str(field.column)) for field in model._meta.pk_fields)
         updates = ", ".join(f"{column} = excluded.{column}" for column in map(quote, self.columns))
         self.keep_old, self.replace_old = "ON CONFLICT DO NOTHING", f"ON CONFLICT ({key}) DO UPDATE SET {updates}"
 
@@ -57,10 +57,11 @@ class _Table:
 _table = cache(_Table)
 
 
-def insert(records: Sequence[models.Model], *, replace: bool = False) -> None:
+def insert(records: Sequence[models.Model], *, replace: bool = False, using: str = DEFAULT_DB_ALIAS) -> None:
     """Store records of one model. One whose key is already there is skipped, or with `replace` overwrites the old."""
     if not records:
         return
+    connection = connections[using]
     table = _table(type(records[0]), connection.vendor)
     if replace:  # One statement may not change a row twice.
         records = list({record.pk: record for record in records}.values())

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from django.db import DataError, IntegrityError, models
@@ -15,6 +16,7 @@ from routing.refusal import StoreUnavailable
 logger = logging.getLogger(__name__)
 
 COMMIT_TIMEOUT_S = 3.0  # Past this the database counts as away, and callers wait for the disk instead.
+LINGER_S = 0.02
 BAD_RECORD = (DataError, IntegrityError, ValueError, TypeError, OverflowError)
 
 Records = Sequence[models.Model]
@@ -39,6 +41,7 @@ class LogWriter:
         self._thread = DatabaseThreads("log-writer", 1)
         self._waiting: list[tuple[Records, asyncio.Future[None]]] = []
         self._flushing: asyncio.Task[None] | None = None
+        self._lingering: list[Records] = []
 
     def commit(self, records: Records) -> asyncio.Future[None]:
         """Resolves once the records are in the database or the spool; raises StoreUnavailable if in neither."""
@@ -48,8 +51,25 @@ class LogWriter:
             self._flushing = asyncio.create_task(self._flush())
         return done
 
+    def commit_soon(self, records: Records) -> None:
+        """For records that nobody waits for: they go with the next commit, or after a moment in one of their own."""
+        if not self._lingering:
+            asyncio.get_running_loop().call_later(LINGER_S, self._commit_lingering)
+        self._lingering.append(records)
+
+    def _commit_lingering(self) -> None:
+        while self._lingering:
+            self.commit(self._lingering.pop()).cancel()
+
+    async def drained(self) -> None:
+        """Wait until all that has been handed over so far is committed or lost."""
+        if self._lingering or self._flushing:
+            with suppress(StoreUnavailable):
+                await self.commit(())
+
     async def _flush(self) -> None:
         while self._waiting:
+            self._commit_lingering()
             batch, self._waiting = self._waiting, []
             errors: Sequence[Exception | None]
             try:
@@ -88,6 +108,7 @@ class LogWriter:
             pass
 
     async def close(self) -> None:
+        self._commit_lingering()
         if self._flushing:
             await self._flushing
         await self._thread.close()

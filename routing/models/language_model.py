@@ -99,3 +99,7 @@ class LanguageModel(models.Model):
             + cached_tokens * (self.input_usd_per_mtok if cached_price is None else cached_price)
             + output_tokens * self.output_usd_per_mtok
         ) / TOKENS_PER_PRICE
+
+    def cache_saving_usd(self, tokens: float) -> float:
+        """What reading `tokens` from the prompt cache saves."""
+        return max(self.cost_usd(tokens, 0) - self.cost_usd(tokens, 0, tokens), 0.0)

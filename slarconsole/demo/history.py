@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from math import cos, tau
 from random import Random
+from typing import Any
 
 import numpy as np
 from django.db import models
@@ -36,7 +37,10 @@ BURST = timedelta(minutes=10)
 REQUESTS_PER_HOUR = {"support": 50, "extraction": 30, "sql": 24}
 AUTHOR = "the demo"
 
-_BEFORE_EDITS = {"support": {"target": 0.82}, "sql": {"models": [name for name in MODELS if name != "sim-medium"]}}
+_BEFORE_EDITS: dict[str, dict[str, Any]] = {
+    "support": {"target": 0.82},
+    "sql": {"models": [name for name in MODELS if name != "sim-medium"]},
+}
 EDITS = {0: _BEFORE_EDITS, 48: {"support": _BEFORE_EDITS["support"]}, 96: {}}  # By hour.
 
 
@@ -89,7 +93,7 @@ def _visit(task: Task, request: Request, decided: Decided, rng: Random) -> Itera
     )
     yield from decided.records
     yield from outcome_records(outcome, task, model, answer.text)
-    about = {"at": answered_at, "decision_id": decision.id, "key_id": decision.key_id}
+    about: dict[str, Any] = {"at": answered_at, "decision_id": decision.id, "key_id": decision.key_id}
     if signal := reaction_to(answer, rng):
         yield new_feedback(Signal(signal), **about)
     if decision.audit and not answer.failed and rng.random() < AUDITS_ANSWERED:

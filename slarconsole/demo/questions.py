@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
+from json import dumps
 from random import Random
 from typing import NamedTuple
 
@@ -44,13 +45,14 @@ def _billing_dispute(rng: Random) -> Question:
         "My statement shows neither. Exactly how much do you owe me?"
     )
     owed = monthly // 30 * unused
-    return Question(prompt, *(f"I am sorry for the wait. We owe you ${total}." for total in (owed + credit, owed)), 1.5)
+    answer = "I am sorry for the wait. We owe you ${}."
+    return Question(prompt, answer.format(owed + credit), answer.format(owed), 1.5)
 
 
 def _town(rng: Random) -> Question:
     town, other = rng.sample(TOWNS, 2)
     prompt = f"Extract the destination as JSON: 'Ship one {rng.choice(ITEMS)} to our office in {town}.'"
-    return Question(prompt, *(f'{{"destination": "{name}"}}' for name in (town, other)), -1.0)
+    return Question(prompt, dumps({"destination": town}), dumps({"destination": other}), -1.0)
 
 
 def _invoice_total(rng: Random) -> Question:
@@ -58,7 +60,7 @@ def _invoice_total(rng: Random) -> Question:
     listed = "\n".join(f"{count} x {item} at ${price} each" for item, count, price in lines)
     total, discount = sum(count * price for _, count, price in lines), 5 * rng.randint(1, 3)
     prompt = f"Read this scanned invoice and return the amount due as JSON.\n{listed}\nLoyalty discount: ${discount}"
-    return Question(prompt, *(f'{{"amount_due": {due}}}' for due in (total - discount, total + discount)), 1.2)
+    return Question(prompt, dumps({"amount_due": total - discount}), dumps({"amount_due": total + discount}), 1.2)
 
 
 def _count_rows(rng: Random) -> Question:

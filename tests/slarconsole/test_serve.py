@@ -4,23 +4,8 @@ import socket
 import psutil
 import pytest
 
+from tests.support.load import CONFIGURATION
 from tests.support.waiting import eventually
-
-CONFIGURATION = """
-[models.small]
-input_usd_per_mtok = 0.15
-output_usd_per_mtok = 0.6
-
-[models.large]
-input_usd_per_mtok = 3
-output_usd_per_mtok = 12
-
-[tasks.support]
-target = "75%"
-models = ["small", "large"]
-audit_rate = 1
-feedback_wait_s = 1
-"""
 
 
 def test_complaints_sent_to_a_running_service_raise_the_backlog_and_reach_routing(installation):

@@ -51,7 +51,7 @@ class Process(psutil.Popen):  # type: ignore[misc]
 def redis_server(folder: Path, port: int | None = None) -> Iterator[Process]:
     port = port or free_port()
     command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    server = Process(command, folder / f"redis-{port}.log", cwd=folder)
+    server = Process(command, folder / f"redis-{uuid4().hex}.log", cwd=folder)
     server.url = f"redis://127.0.0.1:{port}/0"
     try:
         eventually(lambda: "Ready to accept" in server.output())

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from slarconsole.backups import back_up
+
+
+class Command(BaseCommand):
+    help = "Write the whole store to one file. The service may keep running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        if not file.parent.is_dir():
+            raise CommandError(f"There is no folder {file.parent}.")
+        back_up(file)
+        self.stdout.write(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")

@@ -1,0 +1,85 @@
+"""A throwaway Postgres. `python -m tests.support.servers COMMAND` runs a command with one, and a Redis."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from tests.support.processes import Process, free_port, redis_server
+from tests.support.waiting import eventually
+
+# Debian keeps the server's programs off the PATH.
+SEARCH_PATH = os.pathsep.join([os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))])
+
+
+class Postgres:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._port = folder, free_port()
+        self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+        self.url = f"postgres://slar@127.0.0.1:{self._port}/postgres"
+        if self._user:
+            shutil.chown(folder, self._user)
+        command = [self._program("initdb"), "--no-sync", "--auth=trust", "--username=slar", "--encoding=UTF8", "data"]
+        subprocess.run(command, cwd=folder, user=self._user, check=True, capture_output=True)
+
+    @staticmethod
+    def _program(name: str) -> str:
+        found = shutil.which(name, path=SEARCH_PATH)
+        assert found, f"Postgres's {name} is not installed."
+        return found
+
+    def start(self) -> None:
+        command = [self._program("postgres"), "-D", "data", "-p", str(self._port), "-k", "", "-c", "fsync=off"]
+        self.process = Process(command, self._folder / "log", cwd=self._folder, user=self._user)
+
+        def answers() -> bool:
+            with suppress(psycopg.OperationalError), psycopg.connect(self.url):
+                return True
+            return False
+
+        eventually(answers)
+
+    def crash(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+
+@contextmanager
+def postgres_server() -> Iterator[Postgres]:
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()
+
+
+@contextmanager
+def frozen(process: Process) -> Iterator[None]:
+    """The server keeps its connections open and answers none."""
+    process.suspend()
+    family = [process, *process.children(recursive=True)]
+    try:
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.suspend()
+        yield
+    finally:
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.resume()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, redis_server(Path(scratch)) as redis, postgres_server() as postgres:
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url}))
