@@ -9,7 +9,7 @@ the forecast is set against the cost of the next 10,000 requests.
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -31,7 +31,7 @@ TOLERANCE = 0.25
 
 @dataclass(frozen=True)
 class Trial:
-    forecast: Point | None  # None where the planner calls the target out of reach.
+    forecast: Point | None  # None while the task is unverified.
     cost: float
 
 
@@ -46,13 +46,12 @@ def trial(workload: Workload, target: float, seed: int, feedback: str) -> Trial:
         def learn(self, terms: Terms) -> None:
             super().learn(terms)
             if self.log.count == BEFORE and not plans:  # The first time is before the edit.
-                plans.append(plan(self.state, terms, self.log, assess(self.log.window)))
+                plans.append(plan(self.state, replace(terms, target=target), self.log, assess(self.log.window)))
 
     edit = Scenario(change=[Change(at=BEFORE, target=target)])
     with patch.dict(POLICIES, sla=Planning):
         run = simulate(workload, feedback=feedback, requests=BEFORE + AFTER, seed=seed, scenario=edit)
-    points = plans[0].points if plans[0] else ()
-    return Trial(next((point for point in points if point.target == target), None), float(run.cost[BEFORE:].mean()))
+    return Trial(plans[0].today if plans[0] else None, float(run.cost[BEFORE:].mean()))
 
 
 def summary(name: str, trials: Sequence[Trial]) -> str:

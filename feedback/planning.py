@@ -32,4 +32,4 @@ def plan_for(task: Task) -> TaskPlan | None:
         return None
     assessment = window_totals([task], clock.now())[task.pk].sla.assess()
     planned = plan(state, terms_of(task, pool), DecisionLog(progress, pool), assessment)
-    return planned and TaskPlan(**vars(planned), pool=pool)
+    return None if planned is None else TaskPlan(**vars(planned), pool=pool)

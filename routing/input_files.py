@@ -12,6 +12,11 @@ from typing import IO, Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 MAX_PROBLEMS_SHOWN = 10
+TOML_HINTS = {
+    "%": 'a percentage needs quotes, as in "75%"',
+    "\u00a0": "the line holds a no-break space",
+    "“”‘’": "quotes must be straight",
+}
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
@@ -74,17 +79,23 @@ def problems_of(error: ValidationError) -> list[str]:
     """Each of pydantic's findings as "place: cause"."""
     problems = []
     for found in error.errors():
-        place = ".".join(str(part) for part in found["loc"] if part != "[key]")
+        place = "".join(_step(part) for part in found["loc"] if part != "[key]").removeprefix(".")
         if found["type"] == "value_error":
             cause = str(found["ctx"]["error"])
         elif found["type"] == "missing":
             cause = "is required"
         elif found["type"] in ("model_type", "dict_type"):
             cause = f"should be a table of keys and values, not {found['input']!r:.60}"
+        elif found["type"] in ("int_type", "float_type", "bool_type") and isinstance(found["input"], str):
+            cause = f"{found['msg'].removeprefix('Input ')} without quotes, not {found['input']!r:.60}"
         else:
             cause = f"{found['msg'].removeprefix('Input ')}, not {found['input']!r:.60}"
         problems.append(f"{place}: {cause}" if place else cause)
     return problems
+
+
+def _step(part: str | int) -> str:
+    return f" #{part + 1}" if isinstance(part, int) else f".{part}"
 
 
 def _quote_line(content: str, error: tomllib.TOMLDecodeError) -> str:
@@ -94,5 +105,5 @@ def _quote_line(content: str, error: tomllib.TOMLDecodeError) -> str:
     key, equals, value = line.partition("=")
     if not equals:
         return ""
-    hint = '; a percentage needs quotes, as in "75%"' if "%" in value else ""
-    return f", at the key {key.strip():.60}{hint}"
+    hints = (hint for marks, hint in TOML_HINTS.items() if any(mark in value for mark in marks))
+    return "; ".join([f", at the key {key.strip():.60}", *hints])

@@ -3,7 +3,9 @@
 import re
 from decimal import Decimal
 
-_SHARE = re.compile(r"(?P<number>\d+(?:[.,]\d*)?(?:e-\d{1,2})?|[.,]\d+)\s*(?P<percent>%?)", re.ASCII | re.IGNORECASE)
+_SHARE = re.compile(
+    r"(?P<number>\d+(?:[.,]\d*)?(?:e[-+]?\d{1,2})?|[.,]\d+)\s*(?P<percent>%?)", re.ASCII | re.IGNORECASE
+)
 
 
 def parse_share(value: object) -> float:

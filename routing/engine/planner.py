@@ -16,6 +16,9 @@ from routing.engine.training import words_of
 
 SAMPLE_ROWS = 1_000
 PRICES = 48
+# The price follows the estimate, and the estimate follows the truth slowly. Over a stretch as long as the evidence so
+# far, about this share of its error reaches the bill.
+DOUBT_REALISED = 0.5
 EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
 
 Worth = Literal["earns", "unproven", "never"]
@@ -23,7 +26,7 @@ Worth = Literal["earns", "unproven", "never"]
 
 @dataclass(frozen=True)
 class Point:
-    """One target's expected model spend per request, in USD, with a 95% interval."""
+    """One target's expected model spend per request in the near future, in USD, with a 95% interval."""
 
     target: float
     cost: float
@@ -69,7 +72,7 @@ class Curve:
     shares: Floats  # [prices, models]
 
     def point(self, target: float, goal: float) -> Point:
-        doubt = Z_95 * self.satisfaction_error
+        doubt = Z_95 * DOUBT_REALISED * self.satisfaction_error
         cost = float(np.interp(goal, self.satisfaction, self.cost))
         # If the predictions prove too high, the backlog pushes the price up the curve until the goal is truly met.
         low = np.interp(goal, np.maximum.accumulate(self.satisfaction + doubt), self.cost)
@@ -99,7 +102,7 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
     doubt = Z_95 * float(curve.satisfaction_error[-1])
 
     def point(target: float) -> Point:
-        return curve.point(target, goal_for(target, assessment))
+        return curve.point(target, min(goal_for(target, assessment), reachable - 0.005))
 
     targets = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
     return Plan(

@@ -1,6 +1,7 @@
 """One recorded prompt with every model's outcome, and the JSON Lines form of it."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
@@ -31,12 +32,19 @@ class Record(BaseModel):
     outcomes: dict[str, Outcome]
 
 
+def folded(name: str) -> str:
+    """A task's or a model's name without what differs when people type it again."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+
+
 def read_json_lines(lines: Iterable[str]) -> Iterator[Record]:
     """Raises InputError at the end, with every bad line."""
     problems = []
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
+        if line.strip() == "[" or line.startswith("[{"):
+            raise InputError(f"line {number}: starts a JSON array; write one object a line, as jq -c '.[]' does")
         try:
             values = json.loads(line)
             if isinstance(values, dict):

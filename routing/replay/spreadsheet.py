@@ -8,7 +8,7 @@ from itertools import islice
 from pydantic import ValidationError
 
 from routing.input_files import InputError, problems_of
-from routing.replay.records import Outcome, Record
+from routing.replay.records import Outcome, Record, folded
 from routing.shares import parse_share
 
 REQUIRED = ("prompt", "model", "score", "output_tokens")
@@ -71,7 +71,7 @@ def _rows(lines: Sequence[str], start: int, separator: str) -> Iterator[tuple[in
 
 
 def _add_row(records: dict[tuple[str, str], Record], row: dict[str, str], number: int, *, decimal_mark: str) -> None:
-    key = (row["task"], row["id"] or row["prompt"])
+    key = (folded(row["task"]), row["id"] or row["prompt"])
     needed = [name for name in REQUIRED if name != "prompt" or key not in records]
     if empty := [name for name in needed if not row[name]]:
         raise ValueError(f"{', '.join(empty)}: is empty")

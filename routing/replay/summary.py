@@ -112,6 +112,8 @@ class Summary:
         notes = [self._belief(), self._hindsight(), self._audits()]
         if self.requests > len(self.workload.trace):
             notes.append(f"The trace's {len(self.workload.trace):,} prompts were repeated, which flatters a learner.")
+        if left_out := self.workload.trace.left_out:
+            notes.append(f"The file's prompts of other tasks were left out: {left_out:,}.")
         if self.has_scenario:
             notes.append("The rows that the run is compared with are for the trace as recorded, without the scenario.")
         return [note for note in notes if note]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routing.input_files import InputError, open_text, suggest
-from routing.replay.records import Record, read_json_lines
+from routing.replay.records import Record, folded, read_json_lines
 from routing.replay.spreadsheet import read_spreadsheet
 
 CHARS_PER_TOKEN = 4
@@ -23,6 +23,7 @@ class Trace:
     input_tokens: NDArray[np.float64]  # [prompt]
     scores: NDArray[np.float64]  # [prompt, model]: the chance that the user is satisfied
     output_tokens: NDArray[np.float64]  # [prompt, model]
+    left_out: int = 0  # The file's prompts that belong to other tasks.
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -49,13 +50,14 @@ def read_records(path: str | Path) -> list[Record]:
 
 
 def tasks_in(records: Sequence[Record]) -> list[str]:
-    return sorted({record.task for record in records if record.task})
+    return sorted({folded(task) for task in {record.task for record in records} if task})
 
 
 def trace_of(records: Sequence[Record], models: Sequence[str], task: str | None, *, source: str | Path) -> Trace:
-    kept = [record for record in records if task is None or record.task in (task, None)]
+    kept = [record for record in records if not task or not record.task or folded(record.task) == folded(task)]
     if not kept:
         raise InputError(f'{source}: no prompt belongs to the task "{task}" ({suggest(task or "", tasks_in(records))})')
+    _respell(kept, models)
     if problems := _missing_outcomes(kept, models):
         raise InputError(*(f"{source}: {problem}" for problem in problems))
     return Trace(
@@ -66,7 +68,17 @@ def trace_of(records: Sequence[Record], models: Sequence[str], task: str | None,
         input_tokens=np.array([_input_tokens(record) for record in kept], dtype=np.float64),
         scores=np.array([[record.outcomes[model].score for model in models] for record in kept]),
         output_tokens=np.array([[record.outcomes[model].output_tokens for model in models] for record in kept]),
+        left_out=len(records) - len(kept),
     )
+
+
+def _respell(records: Sequence[Record], models: Sequence[str]) -> None:
+    """Let an outcome under "GPT-4o " count for the model "gpt-4o", unless that has its own."""
+    spelt, exact = {folded(model): model for model in models}, set(models)
+    for record in records:
+        if not exact <= record.outcomes.keys():
+            for name in sorted(record.outcomes.keys() - exact):
+                record.outcomes.setdefault(spelt.get(folded(name), name), record.outcomes[name])
 
 
 def _input_tokens(record: Record) -> float:

@@ -12,6 +12,7 @@ from routing.config_file import Config, default_safe_model, read_config
 from routing.engine.inputs import PoolModel, Terms
 from routing.engine.words import Words, count_words, stack_words
 from routing.input_files import InputError, suggest
+from routing.replay.records import folded
 from routing.replay.trace import Trace, read_records, tasks_in, trace_of
 
 
@@ -52,7 +53,7 @@ def _choose_task(config: Config, recorded: list[str], asked: str | None, *, sour
         if asked not in config.tasks:
             raise InputError(f'{source}: no task "{asked}" ({suggest(asked, config.tasks)})')
         return asked
-    candidates = [task for task in config.tasks if task in recorded] or list(config.tasks)
+    candidates = [task for task in config.tasks if folded(task) in recorded] or list(config.tasks)
     if len(candidates) > 1:
         raise InputError(f"{source}: defines several tasks; choose one with --task ({', '.join(candidates)})")
     return candidates[0]

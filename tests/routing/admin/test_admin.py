@@ -7,6 +7,7 @@ from routing.config_file import Config
 from routing.configuration import apply_config
 from routing.models import ApiKey, LanguageModel, Task
 from routing.models.api_key import digest_of
+from tests.support.admin import submit
 
 MODELS = "/admin/routing/languagemodel/"
 TASKS = "/admin/routing/task/"
@@ -27,16 +28,6 @@ def support(db):
 
 def pk(name):
     return LanguageModel.objects.get(name=name).pk
-
-
-def submit(client, url, **edits):
-    """Post a form as the page shows it, with `edits`; return the errors."""
-    form = client.get(url).context["adminform"].form
-    values = {field.name: field.value() for field in form} | edits
-    reply = client.post(
-        url, {name: value for name, value in values.items() if value is not None and value is not False}
-    )
-    return {} if reply.status_code == 302 else reply.context["adminform"].form.errors
 
 
 def act(client, url, action, *rows):

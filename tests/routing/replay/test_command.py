@@ -1,0 +1,126 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from routing.replay.command import main
+
+PROMPTS = 200
+DEAR = "<b>[red]dear"
+CONFIG = f"""
+[models]
+cheap = {{ input_usd_per_mtok = 1, output_usd_per_mtok = 1 }}
+"{DEAR}" = {{ input_usd_per_mtok = 10, output_usd_per_mtok = 10 }}
+
+[tasks.quiz]
+target = "75%"
+models = ["cheap", "{DEAR}"]
+"""
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Each request is 100 tokens. The cheap model gets every other one right, and the dear model all."""
+    rows = [
+        f"q{n},{'an easy sum' if n % 2 else 'a hard proof'} {n},{model},{score},60,40"
+        for n in range(PROMPTS)
+        for model, score in {"cheap": n % 2, DEAR: 1}.items()
+    ]
+    (tmp_path / "trace.csv").write_text("\n".join(["id,prompt,model,score,input_tokens,output_tokens", *rows]))
+    (tmp_path / "slar.toml").write_text(CONFIG)
+    return [str(tmp_path / "trace.csv"), "--config", str(tmp_path / "slar.toml")]
+
+
+@pytest.fixture
+def replay(files, capsys):
+    def run(*options):
+        assert main([*files, "--json", *map(str, options)]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.mark.parametrize("policy", ["sla", "slarouter", "minimal"])
+def test_the_figures_add_up_from_the_choices(replay, tmp_path, policy):
+    figures = replay("--policy", policy, "--requests", 600, "--choices", tmp_path / "choices.jsonl")
+    choices = [json.loads(line) for line in (tmp_path / "choices.jsonl").read_text().splitlines()]
+    dear = sum(choice["model"] == DEAR for choice in choices)
+    right = sum(choice["model"] == DEAR or int(choice["row"][1:]) % 2 for choice in choices)
+    assert len(choices) == 600
+    assert figures["satisfaction"] == pytest.approx(right / 600)
+    assert figures["cost_usd"] == pytest.approx(dear * 1e-3 + (600 - dear) * 1e-4)
+    assert figures["audits"] == sum(choice["audit"] for choice in choices)
+
+
+def test_a_seed_repeats_its_run(replay):
+    assert replay("--seed", 1) == replay("--seed", 1) != replay("--seed", 2)
+
+
+def test_hindsight_is_priced_over_the_same_requests(replay):
+    figures = replay()
+    assert figures["cheapest_compliant"]["name"] == DEAR
+    assert figures["best_fixed_mix"]["cost_usd"] == pytest.approx(PROMPTS * (0.5e-4 + 0.5e-3))
+    assert figures["oracle"]["cost_usd"] == pytest.approx(PROMPTS * (0.75e-4 + 0.25e-3))
+
+
+def test_without_audits_there_is_no_estimate(replay):
+    figures = replay("--audit-rate", 0)
+    assert (figures["status"], figures["audits"], figures["estimate"]) == ("unverified", 0, None)
+
+
+@pytest.mark.parametrize(("price", "each"), [("0.01", 0.01), ("2,10", 800e-6), ("cheap", 320e-6)])
+def test_routing_breaks_even_when_its_saving_equals_the_judges_bill(replay, price, each):
+    figures = replay("--judge-price", price)
+    saving = 1e-3 - figures["cost_usd"] / PROMPTS
+    assert figures["judge_cost_usd"] == pytest.approx(figures["audits"] * each)
+    assert figures["break_even_requests"] == pytest.approx(figures["judge_cost_usd"] / saving, abs=1)
+
+
+def test_names_stay_text_in_the_table_and_the_report(files, capsys, tmp_path):
+    assert main([*files, "--report", str(tmp_path / "report.html")]) == 0
+    assert f"{DEAR} (safe)" in capsys.readouterr().out
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;[red]dear (safe)" in page
+    assert DEAR not in page
+    assert "<script src" not in page
+    assert page.count('class="plotly-graph-div"') == 4
+
+
+def test_one_request_on_free_models_still_has_a_report(files, tmp_path):
+    (tmp_path / "slar.toml").write_text(CONFIG.replace("= 10", "= 0").replace("= 1", "= 0"))
+    assert main([*files, "--requests", "1", "--report", str(tmp_path / "report.html")]) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--task", "quizz"], 'did you mean "quiz"'),
+        (["--feedback", "rage"], "neither two rates"),
+        (["--judge-price", "nobody"], "no price, nor a model"),
+        (["--scenario", "absent.toml"], "absent.toml: No such file"),
+    ],
+)
+def test_bad_input_ends_with_its_cause(files, capsys, options, message):
+    assert main([*files, *options]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_change_after_the_runs_end_is_refused(files, capsys, tmp_path):
+    (tmp_path / "late.toml").write_text("[[change]]\nat = 5000\ntarget = 0.6")
+    assert main([*files, "--scenario", str(tmp_path / "late.toml")]) == 1
+    assert "raise --requests" in capsys.readouterr().err
+
+
+def test_an_output_never_overwrites_an_input(files, capsys):
+    with pytest.raises(SystemExit):
+        main([*files, "--choices", files[0]])
+    assert "would be overwritten" in capsys.readouterr().err
+
+
+def test_replay_loads_neither_django_nor_plotly(files):
+    script = (
+        "import sys, routing.replay.command as c; c.main(sys.argv[1:]); print({'django', 'plotly'} & {*sys.modules})"
+    )
+    ran = subprocess.run([sys.executable, "-c", script, *files], capture_output=True, text=True, check=True)
+    assert ran.stdout.endswith("set()\n")
