@@ -51,7 +51,8 @@ def _batches(now: datetime) -> Iterator[None]:
                 model._default_manager.filter(decision__in=ids).delete()
             Decision.objects.filter(pk__in=ids).delete()
         yield
-    yield from _delete(Feedback.objects.filter(pk__lt=first_kept))  # Its decision never came.
+    for model in (Feedback, Outcome):  # Their decision never came.
+        yield from _delete(model._default_manager.filter(pk__lt=first_kept))
 
 
 def _delete(rows: QuerySet[Any]) -> Iterator[None]:

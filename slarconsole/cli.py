@@ -28,6 +28,7 @@ STANDALONE = {"replay": "routing.replay.command", "demo": "slarconsole.demo.comm
 WITHOUT_MIGRATING = {
     "help",
     "check",
+    "check_jobs",
     "makemigrations",
     "migrate",
     "showmigrations",

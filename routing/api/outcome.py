@@ -89,13 +89,10 @@ def _fallback(name: str, task: Task, candidates: Sequence[LanguageModel]) -> Lan
     raise Refusal(422, "unknown_model", f"model: {name!r} is not in the pool of the task {task.slug!r}.", param="model")
 
 
-def _records(
-    request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UUID, Known] | None
-) -> list[models.Model]:
-    """`known` is None while the database is away: the id is then taken on trust."""
+def _records(request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UUID, Known]) -> list[models.Model]:
     directory, decision_id = request.runtime.directory, parse_id(named)
     task = decision_id and directory.task_by_id(tag_of(decision_id).task_id)
-    decision = decision_id and (Known() if known is None else known.get(decision_id))
+    decision = decision_id and known.get(decision_id)
     if not (decision_id and decision and task and request.caller.reaches(task.pk)):
         raise unknown_decision()
     candidates = [directory.models[pk] for pk in decision.model_ids if pk in directory.models]
@@ -118,11 +115,13 @@ async def _record_each(
 ) -> list[dict[str, UUID] | Refusal]:
     request.caller.require(Scope.ROUTE)
     decision_ids = [decision_id for named, _ in accepted(reports) if (decision_id := parse_id(named))]
-    known: dict[UUID, Known] | None
+    known: dict[UUID, Known] = {}
     try:
         known = await request.runtime.query(lambda: _look_up(decision_ids))
     except StoreUnavailable:
-        known = None
+        request.runtime.writer.note_disruption()
+    if request.runtime.writer.log_may_lag:  # Ids are then taken on trust: a 404 would lose the outcome.
+        known = dict.fromkeys(decision_ids, Known()) | known
     results = attempt_each(reports, lambda report: _records(request, *report, known))
     await request.runtime.writer.commit([record for records in accepted(results) for record in records])
     return attempt_each(results, lambda records: {"decision": records[0].pk})

@@ -30,7 +30,6 @@ class Spool:
             PRAGMA auto_vacuum = FULL;
             PRAGMA secure_delete = ON;
             PRAGMA max_page_count = {self._max_pages};
-            CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB NOT NULL);
         """)
         return closing(store)
 
@@ -38,15 +37,18 @@ class Spool:
         document = orjson.dumps(serializers.serialize("python", records))
         try:
             with self._open() as store:
+                store.execute("CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB)")
                 store.execute("INSERT INTO commits (records) VALUES (?)", [document])
         except (sqlite3.Error, OSError) as error:
             raise SpoolFull(str(error)) from error
 
     def drain(self, write: Callable[[list[models.Model]], object]) -> bool:
         """Hand the oldest records to `write`, then forget them. Returns whether there were any."""
-        if not self._path.exists() or not self._path.stat().st_size:
+        if not self._path.exists():
             return False
         with self._open() as store:
+            if not store.execute("SELECT 1 FROM sqlite_master").fetchone():  # The disk had no room for the table.
+                return False
             records: list[models.Model] = []
             with closing(store.execute("SELECT id, records FROM commits ORDER BY id")) as commits:
                 for last_id, document in commits:  # noqa: B007

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 COMMIT_TIMEOUT_S = 3.0  # Past this the database counts as away, and callers wait for the disk instead.
 LINGER_S = 0.02
+AFTERMATH_S = 600.0  # How long after an outage some machine may still be emptying its spool.
 BAD_RECORD = (DataError, IntegrityError, ValueError, TypeError, OverflowError)
 
 Records = Sequence[models.Model]
@@ -37,11 +39,20 @@ def _write_each(groups: Sequence[Records]) -> list[Exception | None]:
 class LogWriter:
     def __init__(self, spool: Spool) -> None:
         self.database_away = False
+        self._disrupted_at: float | None = None
         self._spool = spool
         self._thread = DatabaseThreads("log-writer", 1)
         self._waiting: list[tuple[Records, asyncio.Future[None]]] = []
         self._flushing: asyncio.Task[None] | None = None
         self._lingering: list[Records] = []
+
+    def note_disruption(self) -> None:
+        self._disrupted_at = time.monotonic()
+
+    @property
+    def log_may_lag(self) -> bool:
+        """Whether a decision that the database lacks may be waiting in a spool, here or on another machine."""
+        return self._disrupted_at is not None and time.monotonic() - self._disrupted_at < AFTERMATH_S
 
     def commit(self, records: Records) -> asyncio.Future[None]:
         """Resolves once the records are in the database or the spool; raises StoreUnavailable if in neither."""
@@ -92,6 +103,7 @@ class LogWriter:
             except StoreUnavailable as error:
                 self.database_away = True
                 logger.error("The database is away, so records wait on disk: %s", error.__cause__ or "no answer")
+        self.note_disruption()
         try:
             await asyncio.to_thread(self._spool.append, [record for group in groups for record in group])
         except SpoolFull as error:
@@ -105,7 +117,7 @@ class LogWriter:
         self.database_away = False
         drain = partial(self._spool.drain, lambda records: _write_each([[record] for record in records]))
         while await self._thread.run(drain, timeout_s=10 * COMMIT_TIMEOUT_S):
-            pass
+            self.note_disruption()
 
     async def close(self) -> None:
         self._commit_lingering()

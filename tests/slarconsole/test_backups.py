@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 
@@ -17,13 +18,16 @@ rate(decisions, "thumbs_down"), review(decisions, False), settle(), learn()
 """
 
 
+def plain(value):
+    """Postgres respaces JSON and reorders its keys."""
+    return json.dumps(json.loads(value), sort_keys=True) if str(value).startswith(("{", "[")) else repr(value)
+
+
 def contents(path):
     with closing(sqlite3.connect(path)) as store:
         tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         return {
-            table: sorted(
-                repr(row).replace(", ", ",").replace(": ", ":") for row in store.execute(f"SELECT * FROM {table}")
-            )
+            table: sorted([*map(plain, row)] for row in store.execute(f"SELECT * FROM {table}"))
             for table in tables - {"django_migrations", "sqlite_sequence"}
         }
 
