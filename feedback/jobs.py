@@ -3,13 +3,14 @@
 import logging
 import time
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from django.db.models import F, Q
 
 from feedback.models import Job
 from routing import clock
+from routing.models import Unsettled
 
 logger = logging.getLogger(__name__)
 
@@ -46,3 +47,8 @@ def current_turn(name: str) -> int:
 def take_turn(name: str, seen: int) -> bool:
     """Call first in a transaction. False if another worker has committed since `seen` was read."""
     return bool(Job.objects.filter(name=name, turn=seen).update(turn=F("turn") + 1))
+
+
+def oldest_due(now: datetime) -> datetime | None:
+    """When the news that has waited longest to be settled fell due."""
+    return Unsettled.objects.filter(due_at__lte=now).order_by("due_at").values_list("due_at", flat=True).first()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from feedback.totals import Totals, window_totals
 from routing import clock
@@ -31,8 +32,8 @@ class Standing:
         return status
 
 
-def standings(tasks: Sequence[Task]) -> list[Standing]:
-    windows = window_totals(tasks, clock.now())
+def standings(tasks: Sequence[Task], now: datetime | None = None) -> list[Standing]:
+    windows = window_totals(tasks, now or clock.now())
     steering: dict[int, Steering] = {}
     for task_id, stored in Snapshot.objects.filter(task__in=tasks).values_list("task_id", "steering"):
         with suppress(ValueError):  # The learner replaces a corrupt snapshot; the evidence stands without it.

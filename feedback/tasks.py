@@ -5,6 +5,8 @@ from functools import partial
 from celery import shared_task
 
 from feedback import exclusions, learning, retention
+from feedback.alerts import watching
+from feedback.alerts.delivery import courier
 from feedback.jobs import run_job
 from feedback.settling import settle as settling
 
@@ -30,3 +32,13 @@ def delete_expired() -> None:
 @shared_task(name=exclusions.JOB)
 def apply_exclusions() -> None:
     run_job(exclusions.JOB, exclusions.apply_exclusions, lease_s=300)
+
+
+@shared_task(name=watching.JOB)
+def watch() -> None:
+    run_job(watching.JOB, watching.watch)
+
+
+@shared_task(name=courier.JOB)
+def deliver() -> None:
+    run_job(courier.JOB, courier.deliver)

@@ -49,6 +49,14 @@ UNFOLD = {
                 ],
             },
             {
+                "title": "Alerting",
+                "items": [
+                    _page("Channels", "campaign", "feedback", "channel"),
+                    _page("Deliveries", "outgoing_mail", "feedback", "delivery"),
+                    _page("Alerts", "notifications", "feedback", "alert"),
+                ],
+            },
+            {
                 "title": "Access",
                 "items": [
                     _page("API keys", "key", "routing", "apikey"),

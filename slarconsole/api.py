@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 from django.urls import path
 
-from feedback.api import decisions, feedback, tasks
+from feedback.api import alerts, decisions, feedback, tasks
 from routing.api import erasure, outcome, route
 from routing.api.support import new_api
 
@@ -12,7 +12,7 @@ api = new_api(
     description="Ask which model to use, then report how it went and what the user thought.",
     urls_namespace="api",
 )
-for module in (route, outcome, erasure, feedback, decisions, tasks):
+for module in (route, outcome, erasure, feedback, decisions, tasks, alerts):
     api.add_router("", module.router)
 
 urlpatterns = [path("api/v1/", api.urls)]

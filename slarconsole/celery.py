@@ -10,6 +10,8 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "slarconsole.settings")
 EVERY_S = {
     "settle": 1,
     "learn": 2,
+    "watch": 5,
+    "deliver": 2,
     "exclusions": 5,
     "retention": 15,
 }

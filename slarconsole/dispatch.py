@@ -1,7 +1,12 @@
 """Sends each request to the lightest application that can serve it, and owns the process's runtime."""
 
+import asyncio
 from typing import Any
 
+from django.urls import path as url_path
+
+from feedback.alerts.watchdog import Watchdog
+from feedback.api.metrics import metrics
 from routing.api.handler import ApiHandler
 from routing.asgi_support import App, Receive, Scope, Send, send_json
 from routing.runtime import Runtime, runtime_of
@@ -11,7 +16,7 @@ from slarconsole import api
 class Dispatcher:
     def __init__(self, pages: Any) -> None:
         self._pages: App = pages
-        self._api = ApiHandler(api.urlpatterns)
+        self._api = ApiHandler([*api.urlpatterns, url_path("metrics", metrics)])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = _lifespan if scope["type"] == "lifespan" else self._app_for(scope["path"])
@@ -19,6 +24,8 @@ class Dispatcher:
 
     def _app_for(self, path: str) -> App:
         if path.startswith("/api/") and path not in api.DESCRIPTION_PATHS:
+            return self._api
+        if path in ("/metrics", "/metrics/"):
             return self._api
         if path == "/healthz":
             return _health
@@ -29,8 +36,11 @@ async def _lifespan(scope: Scope, receive: Receive, send: Send) -> None:
     await receive()
     runtime = scope["state"]["runtime"] = Runtime()
     await runtime.start()
+    watchdog = asyncio.create_task(Watchdog(runtime).run())
     await send({"type": "lifespan.startup.complete"})
     await receive()
+    watchdog.cancel()
+    await asyncio.wait([watchdog])
     await runtime.close()
     await send({"type": "lifespan.shutdown.complete"})
 

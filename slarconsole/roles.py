@@ -10,11 +10,12 @@ REVIEW = "feedback.add_feedback"
 OPERATE = "routing.change_task"
 
 VIEWED = ("task", "languagemodel")
-EDITED = (*VIEWED, "apikey", "exclusion")
+EDITED = (*VIEWED, "apikey", "channel", "exclusion")
 
 _VIEWERS = Q(codename__in=[f"view_{model}" for model in VIEWED])
 _REVIEWERS = _VIEWERS | Q(codename="add_feedback")
 _OPERATORS = _REVIEWERS | Q(codename__in=[f"{verb}_{model}" for verb in ("view", "add", "change") for model in EDITED])
+_OPERATORS |= Q(codename__in=["delete_channel", "view_alert", "view_delivery"])
 ROLES = {"Viewers": _VIEWERS, "Reviewers": _REVIEWERS, "Operators": _OPERATORS}
 
 

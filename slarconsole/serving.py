@@ -50,5 +50,6 @@ def web_commands(listener: socket.socket, workers: int) -> dict[str, Sequence[st
 
 
 def serve(listener: socket.socket, workers: int, beside: Mapping[str, Sequence[str]] | None = None) -> None:
+    os.environ["SLAR_SERVED_AT"] = address_of(listener)
     commands = web_commands(listener, workers) | {name: (*SLARCONSOLE, name) for name in ("worker", "beat")}
     Supervisor(commands | dict(beside or {}), shared_fds=[listener.fileno()]).run()

@@ -1,4 +1,6 @@
 from feedback.models.alert import Alert, AlertKind, Severity
+from feedback.models.channel import Channel
+from feedback.models.delivery import Delivery, Event
 from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
 from feedback.models.job import Job
@@ -9,7 +11,10 @@ from feedback.models.settlement import Progress, Settlement
 __all__ = [
     "Alert",
     "AlertKind",
+    "Channel",
     "Cut",
+    "Delivery",
+    "Event",
     "Exclusion",
     "Feedback",
     "Job",

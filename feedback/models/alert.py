@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from datetime import datetime
 
 from django.db import models
@@ -26,9 +27,27 @@ class Severity(models.TextChoices):
     CRITICAL = "critical"
 
 
+CHARTS: dict[str, str] = {  # The part of its task's page that shows each kind.
+    AlertKind.DIVERGENCE: "divergence",
+    AlertKind.BREACHED: "satisfaction",
+    AlertKind.BACKLOG_GROWING: "backlog",
+    AlertKind.UNREACHABLE: "satisfaction",
+    AlertKind.FEEDBACK_DRIED_UP: "rates",
+    AlertKind.AUDITS_DRIED_UP: "rates",
+    AlertKind.CALLS_FAILING: "models",
+    AlertKind.OVER_BUDGET: "spend",
+    AlertKind.LEARNER_FAULT: "models",
+    AlertKind.UNLOGGED: "models",
+}
+
+
 class AlertQuerySet(models.QuerySet["Alert"]):
     def open(self) -> "AlertQuerySet":
         return self.filter(resolved_at=None)
+
+    def concerning(self, task_ids: Collection[int]) -> "AlertQuerySet":
+        """Those of these tasks and of the whole installation. No ids: all of them, as on an API key."""
+        return self.filter(models.Q(task__in=task_ids) | models.Q(task=None)) if task_ids else self.all()
 
 
 class Alert(models.Model):
@@ -69,6 +88,14 @@ class Alert(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/alerts/{self.pk}/"
+
+    @property
+    def chart_path(self) -> str:
+        return f"/tasks/{self.task.slug}/#{CHARTS[self.kind]}" if self.task else ""
+
+    @property
+    def subject(self) -> tuple[int | None, int | None, str]:
+        return (self.task_id, self.model_id, self.kind)
 
     @property
     def silenced(self) -> bool:

@@ -1,0 +1,5 @@
+from feedback.admin.alerts import AlertAdmin, DeliveryAdmin
+from feedback.admin.channels import ChannelAdmin
+from feedback.admin.planned_tasks import PlannedTaskAdmin
+
+__all__ = ["AlertAdmin", "ChannelAdmin", "DeliveryAdmin", "PlannedTaskAdmin"]

@@ -1,0 +1,73 @@
+"""Puts the engine's open divergences into words. The engine runs the test, and closes them itself."""
+
+from collections.abc import Iterator
+
+from feedback.alerts.finding import Finding, counted, moment
+from feedback.alerts.situation import Situation
+from feedback.models import AlertKind, Severity
+from routing.engine.state import Divergence
+from routing.models import LanguageModel
+
+REQUESTS_COMPARED = 200
+
+CAUSES = {
+    "quality": "The audits agree, so the answers themselves have changed.",
+    "reporting": "The audits show no such change, so it is how users report that has changed, not the answers.",
+    "unknown": "There are too few audits yet to tell whether the answers changed, or only how users report.",
+}
+ADVICE = {
+    "quality": "Ask the provider what changed, and check your own recent releases and prompts. "
+    "To stop all traffic to the model now, take it out of the pool or pin another.",
+    "reporting": "Check what changed in how your application collects and sends feedback. The model needs nothing.",
+    "unknown": "Answer this task's waiting audits, which will tell the two apart, and check your own recent releases.",
+}
+
+
+def divergence(situation: Situation) -> Iterator[Finding]:
+    steering = situation.standing.steering
+    pool = {model.engine_key: model for model in situation.pool}
+    for each in steering.divergences if steering else ():
+        if model := pool.get(each.model_key):
+            yield _finding(situation, model, each)
+
+
+def _finding(situation: Situation, model: LanguageModel, found: Divergence) -> Finding:
+    worse = found.observed < found.predicted
+    direction = "worse" if worse else "better"
+    headline = (
+        f"{model} answers {direction} than predicted"
+        if found.cause == "quality"
+        else f"feedback on {model} is {direction} than predicted"
+    )
+    return Finding(
+        kind=AlertKind.DIVERGENCE,
+        severity=Severity.CRITICAL if worse and found.cause == "quality" else Severity.WARNING,
+        task=situation.task,
+        model=model,
+        title=f"{situation.task}: {headline}",
+        change=f"Since about {moment(situation.time_of(found.since_ordinal))}, the feedback on {model} implies "
+        f"{found.observed:.0%} satisfaction (95% interval {found.low:.0%} to {found.high:.0%}) where "
+        f"{found.predicted:.0%} was predicted: {abs(found.observed - found.predicted) * 100:.0f} points {direction}. "
+        f"That rests on {counted(found.labels, 'label')} over {counted(found.requests, 'request')}. "
+        f"{CAUSES[found.cause]}",
+        response=_response(situation, model, found),
+        advice=ADVICE[found.cause],
+    )
+
+
+def _response(situation: Situation, model: LanguageModel, found: Divergence) -> str:
+    relearning = (
+        "It is learning the users' new reporting rates."
+        if found.cause == "reporting"
+        else "It has discounted the model's old evidence, reopened exploration and retrained."
+    )
+    if situation.task.pinned_model_id or not situation.task.rollout:
+        return f"{relearning} It cannot move traffic while the task is pinned or its rollout is 0%."
+    before, now = (_share(situation, model, up_to) for up_to in (found.since_ordinal, situation.progress.counted))
+    return f"{relearning} The model now gets {now:.0%} of the task's requests, against {before:.0%} before."
+
+
+def _share(situation: Situation, model: LanguageModel, up_to: int) -> float:
+    latest = situation.settlements.filter(ordinal__gte=up_to - REQUESTS_COMPARED, ordinal__lt=up_to)
+    served = list(latest.values_list("model_id", flat=True))
+    return served.count(model.pk) / max(len(served), 1)

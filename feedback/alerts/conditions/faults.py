@@ -1,0 +1,129 @@
+"""Things that break: a model's calls, a task's learner, and the log."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import numpy as np
+from django.db.models import Max, Min, Sum
+from scipy.special import bdtrc
+
+from feedback.alerts.finding import Finding, counted, moment
+from feedback.alerts.situation import Situation, first_start
+from feedback.models import Alert, AlertKind, Severity
+from feedback.totals import Totals
+from routing.models import LanguageModel, Task, Unlogged
+
+ORDINARY_FAILURE_RATE = 0.05
+BY_CHANCE = 1e-6  # Five failures in a row are less likely than this at the ordinary rate, and so are 13 in 50.
+CALLS_JUDGED = 50
+CALLS_JUDGED_WHILE_OPEN = 200
+SHORTEST_STRETCH_S = 60
+
+FAULTS_ARE_OVER = timedelta(minutes=5)
+UNLOGGED_KEPT_IN_MIND = timedelta(days=7)
+
+
+def calls_failing(situation: Situation) -> Iterator[Finding]:
+    for model in situation.pool:
+        own = situation.last_hour.where(situation.last_hour.slice == model.pk)
+        if not own.usage.sum("errors"):
+            continue
+        latest = _latest_calls(own, CALLS_JUDGED)
+        errors, calls = _errors_and_calls(latest)
+        if not errors:
+            continue
+        if situation.open_alert(AlertKind.CALLS_FAILING, model):
+            longer_errors, longer_calls = _errors_and_calls(_latest_calls(own, CALLS_JUDGED_WHILE_OPEN))
+            holds = longer_errors > ORDINARY_FAILURE_RATE * longer_calls
+        else:
+            holds = _beyond_ordinary(errors, calls)
+        if holds:
+            yield _failing(situation, model, latest)
+
+
+def _beyond_ordinary(errors: int, calls: int) -> bool:
+    return bool(errors and bdtrc(errors - 1, calls, ORDINARY_FAILURE_RATE) < BY_CHANCE)
+
+
+def _errors_and_calls(totals: Totals) -> tuple[int, int]:
+    errors = round(totals.usage.sum("errors"))
+    return errors, errors + round(totals.usage.sum("answered"))
+
+
+def _latest_calls(own: Totals, calls: int) -> Totals:
+    """The newest buckets that hold this many calls and span a minute, or all that there are."""
+    newest_first = np.argsort(-own.start)
+    starts, so_far = own.start[newest_first], (own.usage["errors"] + own.usage["answered"])[newest_first].cumsum()
+    enough = starts[min(int(so_far.searchsorted(calls)), len(starts) - 1)]
+    return own.where(own.start >= min(enough, starts[0] - SHORTEST_STRETCH_S))
+
+
+def _failing(situation: Situation, model: LanguageModel, latest: Totals) -> Finding:
+    errors, calls = _errors_and_calls(latest)
+    unanswered = round(latest.usage.sum("failed"))
+    return Finding(
+        kind=AlertKind.CALLS_FAILING,
+        severity=Severity.CRITICAL if _beyond_ordinary(unanswered, calls) else Severity.WARNING,
+        task=situation.task,
+        model=model,
+        title=f"{situation.task}: calls to {model} are failing",
+        change=f"Since {moment(first_start(latest))}, {errors:,} of {counted(calls, 'call')} to {model} failed "
+        f"({errors / calls:.0%}). {counted(unanswered, 'request')} ended there without an answer.",
+        response="Each decision ranks fallbacks, which the gateway tries by itself and other callers can try in "
+        "order. A failed call counts against availability, and never against the model's quality.",
+        advice="Check the provider's status, the model's key and its rate limits. Switch the model off to stop all "
+        "traffic to it at once.",
+    )
+
+
+def learner_fault(situation: Situation) -> Iterator[Finding]:
+    hour = situation.last_hour
+    faulty = hour.where(hour.usage["faults"] > 0.5)
+    if not len(faulty.start):
+        return
+    last = int(faulty.start.max())
+    served_since = hour.where(hour.start > last).usage.sum("requests")
+    if served_since and situation.now.timestamp() - last > FAULTS_ARE_OVER.total_seconds():
+        return
+    yield Finding(
+        kind=AlertKind.LEARNER_FAULT,
+        severity=Severity.WARNING,
+        task=situation.task,
+        title=f"{situation.task}: a fault in the learner sent requests to the safe model",
+        change=f"Since {moment(first_start(faulty))}, {counted(faulty.usage.sum('faults'), 'request')} could not be "
+        "routed by the task's snapshot, which was corrupt or failed when it was used.",
+        response="It serves the safe model, so users get answers at a higher cost, and it rebuilds a corrupt "
+        "snapshot from the log.",
+        advice="Nothing, if this resolves by itself. If it stays, the web processes' log has the cause: check that "
+        "they run the same version as the workers.",
+    )
+
+
+def unlogged(situation: Situation) -> Iterator[Finding]:
+    # A count reaches the database only after the outage, so it is news however long ago its requests were.
+    since = situation.now - UNLOGGED_KEPT_IN_MIND
+    counts = Unlogged.objects.filter(task=situation.task, last_at__gt=since)
+    if not counts.exists():
+        return
+    earlier = Alert.objects.filter(task=situation.task, kind=AlertKind.UNLOGGED)
+    if told_until := earlier.aggregate(at=Max("resolved_at"))["at"]:
+        counts = counts.filter(last_at__gt=told_until - FAULTS_ARE_OVER)
+    found = counts.aggregate(requests=Sum("requests"), first=Min("first_at"), last=Max("last_at"))
+    if not found["requests"]:
+        return
+    alert = situation.open_alert(AlertKind.UNLOGGED)
+    if not alert or situation.now - max(found["last"], alert.opened_at) < FAULTS_ARE_OVER:
+        yield unlogged_requests(situation.task, **found)
+
+
+def unlogged_requests(task: Task, requests: int, first: datetime, last: datetime) -> Finding:
+    return Finding(
+        kind=AlertKind.UNLOGGED,
+        severity=Severity.CRITICAL,
+        task=task,
+        title=f"{task}: requests went unlogged",
+        change=f"From {moment(first)} to {moment(last)}, {counted(requests, 'request')} could be recorded neither in "
+        "the database nor on the web server's disk. They are missing from the SLA and from spend.",
+        response="It serves the safe model and counts the requests for as long as it cannot record them.",
+        advice="Bring the database back, and free space in the data folder or raise SLAR_SPOOL_MB.",
+    )

@@ -1,0 +1,148 @@
+"""The promise itself: it is broken, it is slipping, or the pool cannot keep it.
+
+These are looked at every few seconds, and a router at its cheapest runs close to the target. So each asks for more
+evidence than the task's status does before it opens.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from feedback.alerts.finding import Finding, counted, moment
+from feedback.alerts.situation import Situation
+from feedback.models import AlertKind, Severity
+from routing.engine.assessment import Assessment
+from routing.shares import format_share
+
+COLD_START_REQUESTS = 1500
+IDLE_AFTER = timedelta(days=1)
+STRETCHES = (1000, 4000, 16_000, 64_000)  # Requests: a steep slide shows in a short one, a slight one in a long one.
+
+# How far under target, in standard errors.
+BEYOND_DOUBT = 3.5
+STILL_UNDER = 1.0
+
+BASES = {
+    "reviewers": "reviewers",
+    "judge": "the judge alone",
+    "corrected_judge": "the judge, corrected by reviewers",
+    "declared_random": "users, whose ratings are declared random",
+}
+
+
+def sla(situation: Situation) -> Iterator[Finding]:
+    if situation.standing.assessment.estimate is None:
+        return
+    found = [finding for finding in (_breached(situation), _unreachable(situation)) if finding]
+    # The early warning adds nothing once the bad news is out.
+    if (not found or situation.open_alert(AlertKind.BACKLOG_GROWING)) and (growing := _backlog_growing(situation)):
+        found.append(growing)
+    # An idle task's figures still move as old decisions leave its window, but nothing has happened to it.
+    yield from (finding for finding in found if situation.open_alert(finding.kind) or _is_active(situation))
+
+
+def _is_active(situation: Situation) -> bool:
+    return situation.between(situation.now - IDLE_AFTER).sla.usage.sum("requests") > 0
+
+
+def _errors_under(assessment: Assessment) -> float:
+    if assessment.estimate is None:
+        return 0.0
+    return assessment.shortfall / assessment.requests / assessment.standard_error
+
+
+def _measured(assessment: Assessment) -> str:
+    return (
+        f"{assessment.estimate:.1%} (95% interval {assessment.low:.1%} to {assessment.high:.1%}), from "
+        f"{counted(assessment.audits, 'audit')} by {BASES[assessment.basis]} over "
+        f"{counted(assessment.requests, 'request')}"
+    )
+
+
+def _repaying(situation: Situation) -> str:
+    if situation.task.pinned_model_id:
+        return "Nothing: the task is pinned to one model, so it cannot choose better ones."
+    return "The backlog raises the price that it pays for satisfaction, so it buys better models where the pool allows."
+
+
+def _breached(situation: Situation) -> Finding | None:
+    assessment, target = situation.standing.assessment, situation.standing.target_in_force
+    if situation.open_alert(AlertKind.BREACHED):
+        holds = _errors_under(assessment) > STILL_UNDER
+    else:
+        settled_in = situation.progress.routed >= COLD_START_REQUESTS or _errors_under(assessment) > BEYOND_DOUBT
+        holds = settled_in and assessment.high is not None and assessment.high < target
+    if not holds:
+        return None
+    return Finding(
+        kind=AlertKind.BREACHED,
+        severity=Severity.CRITICAL,
+        task=situation.task,
+        title=f"{situation.task}: the SLA is breached",
+        change=f"Over the SLA window, since {moment(_window_began(situation))}, satisfaction is "
+        f"{_measured(assessment)}. That is {assessment.shortfall / assessment.requests * 100:.1f} points under the "
+        f"target of {format_share(round(target, 3))}, or {counted(assessment.backlog, 'satisfied answer')} owed.",
+        response=_repaying(situation),
+        advice="See on the task's page which model fell short. Pin the safe model to stop the loss, add a stronger "
+        "model to the pool, or lower the target.",
+    )
+
+
+def _window_began(situation: Situation) -> datetime:
+    return max(situation.window_start, situation.time_of(0))
+
+
+def _unreachable(situation: Situation) -> Finding | None:
+    standing, target = situation.standing, situation.task.target
+    reachable = standing.steering.reachable if standing.steering else None
+    if reachable is None or reachable >= target:
+        return None
+    if situation.open_alert(AlertKind.UNREACHABLE):
+        holds = (standing.assessment.estimate or 0) < target
+    else:
+        holds = standing.status == "unreachable"
+    if not holds:
+        return None
+    return Finding(
+        kind=AlertKind.UNREACHABLE,
+        severity=Severity.WARNING,
+        task=situation.task,
+        title=f"{situation.task}: the target is out of reach",
+        change=f"The best that this pool is estimated to allow is {reachable:.1%}, which is "
+        f"{(target - reachable) * 100:.1f} points under the target of {format_share(target)}. Since "
+        f"{moment(_window_began(situation))} satisfaction is {_measured(standing.assessment)}.",
+        response="It serves the best that it can, and does not pay for a gain that is only noise.",
+        advice="Add a stronger model to the pool, switch one back on, or lower the target. The planner shows what "
+        "each target costs.",
+    )
+
+
+def _backlog_growing(situation: Situation) -> Finding | None:
+    window, is_open = situation.standing.assessment, bool(situation.open_alert(AlertKind.BACKLOG_GROWING))
+    # Running under target to spend a banked surplus is what the router is for.
+    if _errors_under(window) <= (0 if is_open else STILL_UNDER / 2):
+        return None
+    total = situation.progress.counted
+    for requests in (requests for requests in STRETCHES if requests <= total):
+        start = max(situation.time_of(total - requests), situation.window_start)
+        stretch = situation.between(start).sla.assess()
+        if _errors_under(stretch) <= (STILL_UNDER if is_open else BEYOND_DOUBT):
+            continue
+        latter_half = max(situation.time_of(total - requests // 2), start)
+        if is_open or _errors_under(situation.between(latter_half).sla.assess()) > STILL_UNDER:
+            return _growth(situation, start, stretch)
+    return None
+
+
+def _growth(situation: Situation, start: datetime, stretch: Assessment) -> Finding:
+    return Finding(
+        kind=AlertKind.BACKLOG_GROWING,
+        severity=Severity.WARNING,
+        task=situation.task,
+        title=f"{situation.task}: the backlog keeps growing",
+        change=f"Since {moment(start)} the task has fallen {counted(stretch.shortfall, 'satisfied answer')} short "
+        f"of its target, and the backlog stands at {situation.standing.assessment.backlog:,.0f}. Satisfaction in "
+        f"that time is {_measured(stretch)}.",
+        response=_repaying(situation),
+        advice="Look for a model that has diverged, is failing or was switched off, and for a change in the "
+        "requests. If the backlog still grows at the higher price, add a stronger model.",
+    )

@@ -1,0 +1,42 @@
+"""Where messages can go: the URLs in SLAR_ALERT_URLS, and the channels set up in the admin."""
+
+from dataclasses import dataclass, field
+
+from apprise.utils.parse import parse_urls
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from feedback.models import Alert, Channel
+
+CHANNEL_PREFIX = "channel:"
+
+
+@dataclass(frozen=True)
+class Destination:
+    key: str
+    name: str
+    url: str | None = field(repr=False)  # None: sealed with another secret key.
+    channel: Channel | None = None
+
+    @classmethod
+    def of(cls, channel: Channel) -> "Destination":
+        return cls(f"{CHANNEL_PREFIX}{channel.pk}", channel.name, channel.unsealed_url(), channel)
+
+    @property
+    def enabled(self) -> bool:
+        return self.channel is None or self.channel.enabled
+
+    def wants(self, alert: Alert) -> bool:
+        return self.channel is None or self.channel.wants(alert)
+
+
+def from_environment() -> list[Destination]:
+    # Known by a keyed digest, so that a waiting message still finds its URL after the list is reordered.
+    return [
+        Destination(f"url:{salted_hmac('destination', url).hexdigest()[:20]}", f"SLAR_ALERT_URLS no. {number}", url)
+        for number, url in enumerate(dict.fromkeys(parse_urls(settings.ALERT_URLS.strip())), start=1)
+    ]
+
+
+def all_destinations() -> list[Destination]:
+    return [*from_environment(), *map(Destination.of, Channel.objects.prefetch_related("tasks"))]

@@ -1,0 +1,70 @@
+"""What the conditions know about one task at one moment. All of it comes from rollups and indexed look-ups."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.db.models import QuerySet
+
+from feedback.alerts.finding import Subject
+from feedback.buckets import FIVE_MINUTES, HOUR, MOMENT, floor_to
+from feedback.models import Alert, AlertKind, Progress, Settlement
+from feedback.standing import Standing, standings
+from feedback.totals import Totals, read_runs, totals_of, window_start
+from routing.models import LanguageModel, Task
+from routing.pools import pool_of
+
+
+@dataclass(frozen=True)
+class Situation:
+    standing: Standing
+    now: datetime
+    last_hour: Totals  # Its last minutes come in the finest buckets.
+    open_alerts: Mapping[Subject, Alert]
+
+    @property
+    def task(self) -> Task:
+        return self.standing.task
+
+    @property
+    def pool(self) -> tuple[LanguageModel, ...]:
+        return pool_of(self.task)
+
+    @property
+    def progress(self) -> Progress:
+        return getattr(self.task, "progress", None) or Progress()
+
+    @property
+    def window_start(self) -> datetime:
+        return window_start(self.task.window_days, self.now)
+
+    @property
+    def settlements(self) -> QuerySet[Settlement]:
+        return Settlement.objects.filter(task=self.task)
+
+    def open_alert(self, kind: AlertKind, model: LanguageModel | None = None) -> Alert | None:
+        """A condition asks less to stay open than to open, which keeps it from flapping."""
+        return self.open_alerts.get((self.task.pk, model.pk if model else None, kind))
+
+    def between(self, start: datetime, end: datetime | None = None) -> Totals:
+        return totals_of([self.task], start, end)[self.task.pk]
+
+    def time_of(self, ordinal: int) -> datetime:
+        """When the task's decision with this number was made."""
+        later = self.settlements.filter(ordinal__gte=ordinal).order_by("ordinal")
+        return later.values_list("created_at", flat=True).first() or self.now
+
+
+def first_start(totals: Totals) -> datetime:
+    return datetime.fromtimestamp(int(totals.start.min()), UTC)
+
+
+def situations(now: datetime) -> Iterator[Situation]:
+    tasks = list(Task.objects.filter(retired=False).select_related("progress").prefetch_related("models"))
+    open_alerts = {alert.subject: alert for alert in Alert.objects.open()}
+    at = int(now.timestamp())
+    fine_from = floor_to(at - FIVE_MINUTES, FIVE_MINUTES)
+    runs = [(FIVE_MINUTES, at - HOUR, fine_from), (MOMENT, fine_from, at + 1)]
+    last_hour = read_runs(tasks, runs, to_date=True)
+    for standing in standings(tasks, now):
+        yield Situation(standing, now, last_hour[standing.task.pk], open_alerts)
