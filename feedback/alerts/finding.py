@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from feedback.models import AlertKind, Severity
+from feedback.models.alert import ADVICE, RESPONSE
 from routing.models import LanguageModel, Task
 
 Subject = tuple[int | None, int | None, str]  # Task, model and kind: each has at most one open alert.
@@ -26,7 +27,7 @@ class Finding:
 
     @property
     def text(self) -> str:
-        return f"{self.change}\n\nWhat the router is doing: {self.response}\n\nWhat you can do: {self.advice}"
+        return f"{self.change}\n\n{RESPONSE}: {self.response}\n\n{ADVICE}: {self.advice}"
 
 
 def moment(at: datetime) -> str:

@@ -39,6 +39,7 @@ CHARTS: dict[str, str] = {  # The part of its task's page that shows each kind.
     AlertKind.LEARNER_FAULT: "models",
     AlertKind.UNLOGGED: "models",
 }
+RESPONSE, ADVICE = "What the router is doing", "What you can do"  # Each leads a paragraph of an alert's text.
 
 
 class AlertQuerySet(models.QuerySet["Alert"]):
@@ -92,6 +93,16 @@ class Alert(models.Model):
     @property
     def chart_path(self) -> str:
         return f"/tasks/{self.task.slug}/#{CHARTS[self.kind]}" if self.task else ""
+
+    @property
+    def paragraphs(self) -> list[tuple[str, str]]:
+        """Each with its lead, if it has one."""
+        split = ((paragraph, *paragraph.partition(": ")) for paragraph in self.text.split("\n\n"))
+        return [(lead, rest) if lead in (RESPONSE, ADVICE) else ("", whole) for whole, lead, _, rest in split]
+
+    @property
+    def lasted_s(self) -> float:
+        return ((self.resolved_at or clock.now()) - self.opened_at).total_seconds()
 
     @property
     def subject(self) -> tuple[int | None, int | None, str]:
