@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from django.db import models
 
+from feedback.alerts.watching import watch
 from feedback.labels import new_feedback
 from feedback.learning import learn
 from feedback.models import Signal, Source
@@ -59,6 +60,7 @@ def write_history(key_id: int, *, seed: int = 0, hours: int = HOURS, step_done: 
         write_records(records, now=end)
         settle(now=end)
         learn(now=end, rng=engine_rng)
+        watch(now=end)
         step_done()
 
 
