@@ -1,6 +1,7 @@
 """The parts of HTTP that the API and the gateway share, on bare ASGI."""
 
 import base64
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import orjson
 
 from routing.refusal import Refusal
+
+logger = logging.getLogger(__name__)
 
 Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
@@ -50,10 +53,13 @@ async def read_body(scope: Scope, receive: Receive) -> bytes:
     raise Refusal(413, "body_too_large", f"The body is over the limit of {MAX_BODY_BYTES // 2**20} MiB.")
 
 
-async def send_reply(send: Send, status: int, body: bytes, headers: Mapping[str, str]) -> None:
+async def start_reply(send: Send, status: int, headers: Mapping[str, str]) -> None:
     fields = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
-    fields.append((b"content-length", b"%d" % len(body)))
     await send({"type": "http.response.start", "status": status, "headers": fields})
+
+
+async def send_reply(send: Send, status: int, body: bytes, headers: Mapping[str, str]) -> None:
+    await start_reply(send, status, {**headers, "content-length": str(len(body))})
     await send({"type": "http.response.body", "body": body})
 
 
@@ -63,3 +69,20 @@ async def send_json(send: Send, status: int, document: object, headers: Mapping[
 
 async def send_refusal(send: Send, refusal: Refusal) -> None:
     await send_json(send, refusal.status, refusal.body, refusal.headers)
+
+
+def refusing(app: App) -> App:
+    """`app`, with whatever it raises sent as an error in OpenAI's shape."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        except ClientLeft:
+            pass
+        except Refusal as refusal:
+            await send_refusal(send, refusal)
+        except Exception:
+            logger.exception("%s %r failed", scope["method"], scope["path"])
+            await send_refusal(send, Refusal(500, "internal_error", "The service failed; its log has the cause."))
+
+    return guarded

@@ -34,6 +34,13 @@ class Ask:
     regenerates: UUID | None = None
     may_explore: bool = True
     surcharge_usd: Sequence[float] | None = None  # For each model, what choosing it would cost on top.
+    stays_on: int | None = None  # In a tool loop: its model's place in the pool. The others are only fallbacks.
+    routed: bool | None = None  # In a tool loop: the side of the rollout on which it began.
+    outdoes: int | None = None  # In a regenerate: the place of the model whose answer was turned down.
+
+    @property
+    def choosable(self) -> Sequence[bool]:
+        return self.eligible if self.stays_on is None else [at == self.stays_on for at in range(len(self.eligible))]
 
 
 @dataclass(slots=True)
@@ -41,22 +48,32 @@ class Decided:
     decision: Decision
     ranking: list[LanguageModel]  # The chosen model, then its fallbacks.
     predicted: float
+    cost_usd: float  # Expected.
     records: list[models.Model]  # To be committed before the reply.
 
 
-def in_control_group(task: Task, conversation: str | None, rng: np.random.Generator) -> bool:
+def in_control_group(task: Task, ask: Ask, rng: np.random.Generator) -> bool:
+    if ask.routed is not None:
+        return not ask.routed
     if task.rollout >= 1:
         return False
-    if conversation is None:
+    if ask.conversation is None:
         return rng.random() >= task.rollout
     # A conversation keeps its side, and a wider rollout only ever moves conversations towards the router.
-    digest = blake2b(f"{task.pk}:{conversation}".encode(), digest_size=8).digest()
+    digest = blake2b(f"{task.pk}:{ask.conversation}".encode(), digest_size=8).digest()
     return int.from_bytes(digest) / 2**64 >= task.rollout
 
 
 def safe_choice(live: LiveTask, eligible: Sequence[bool], predicted: Sequence[float]) -> int:
     """The safe model, or where the request rules it out, the one most likely to satisfy."""
     return max((at for at, ok in enumerate(eligible) if ok), key=lambda at: (at == live.terms.safe, predicted[at]))
+
+
+def _stronger_choice(ask: Ask, rejected: int, predicted: Sequence[float], score: Sequence[float]) -> int:
+    """The best value among the models more likely to satisfy than the rejected one, or else the most likely."""
+    eligible = [at for at, ok in enumerate(ask.eligible) if ok]
+    stronger = [at for at in eligible if predicted[at] > predicted[rejected]]
+    return min(stronger, key=score.__getitem__) if stronger else max(eligible, key=predicted.__getitem__)
 
 
 def _choose(live: LiveTask, asks: Sequence[Ask], words: list[bytes], rng: np.random.Generator) -> tuple[Choices, bool]:
@@ -67,7 +84,7 @@ def _choose(live: LiveTask, asks: Sequence[Ask], words: list[bytes], rng: np.ran
         return policy.choose(
             stack_words(words),
             np.array([ask.input_tokens for ask in asks], dtype=np.float64),
-            allowed=np.array([ask.eligible for ask in asks]),
+            allowed=np.array([ask.choosable for ask in asks]),
             rng=rng,
             served_since=live.learned.served,
             explore=np.array([ask.may_explore for ask in asks]),
@@ -112,11 +129,15 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         asks, words, choices.reason, *(column.tolist() for column in columns + per_model), strict=True
     ):
         chosen, overruled = proposed, True
-        if pinned is not None and ask.eligible[pinned]:
+        if pinned is not None and ask.choosable[pinned]:
             chosen, reason = pinned, Reason.PINNED
-        elif (control := in_control_group(task, ask.conversation, rng)) or faulty:
-            chosen = safe_choice(live, ask.eligible, predicted)
+        elif (control := in_control_group(task, ask, rng)) or faulty:
+            chosen = safe_choice(live, ask.choosable, predicted)
             reason = Reason.CONTROL if control else Reason.LEARNER_FAULT
+        elif ask.stays_on is not None:
+            reason, overruled = Reason.TOOL_LOOP, False
+        elif ask.outdoes is not None:
+            chosen, reason = _stronger_choice(ask, ask.outdoes, predicted, score), Reason.REGENERATED
         else:
             overruled = False
         if overruled:  # The engine drew its audit for another choice, and at a rate that a cold start raises.
@@ -150,5 +171,5 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         if task.stores_text(audited=audit):
             text = storable(ask.text)
             records.append(PromptText(decision_id=decision.id, task_id=task.pk, created_at=now, text=text))
-        decided.append(Decided(decision, [pool[at] for at in ranking], predicted[chosen], records))
+        decided.append(Decided(decision, [pool[at] for at in ranking], predicted[chosen], cost[chosen], records))
     return decided

@@ -13,6 +13,7 @@ from routing.engine.state import State
 from routing.models import ApiKey, LanguageModel, Predictor, Scope, Snapshot, Task
 from routing.pools import pool_of, state_of, terms_of
 from routing.refusal import Refusal
+from routing.spend import SettledSpend, settled_spend
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class Directory:
     tasks: Mapping[str, Task] = field(default_factory=dict)
     callers: Mapping[str, Caller] = field(default_factory=dict)  # By the digest of the secret.
     live: Mapping[str, LiveTask] = field(default_factory=dict)  # The tasks that can take requests.
+    spend: SettledSpend = field(default_factory=SettledSpend)
 
     def task(self, slug: str, caller: Caller, *, param: str = "task") -> Task:
         task = self.tasks.get(slug)
@@ -94,7 +96,8 @@ def load_directory(previous: Directory | None = None) -> Directory:
         learned = _learned(snapshots.get(task.pk), old.learned if old else Learned())
         unchanged = old and old.task is task and old.learned is learned
         live[slug] = old if old and unchanged else _live_task(task, pool, learned)
-    return Directory(configuration, base.models, base.tasks, base.callers, live)
+    capped = [caller.key.pk for caller in base.callers.values() if caller.key.monthly_cap_usd is not None]
+    return Directory(configuration, base.models, base.tasks, base.callers, live, settled_spend(capped))
 
 
 def _configured(configuration: list[Any]) -> Directory:

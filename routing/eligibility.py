@@ -25,6 +25,10 @@ def eligible_models(live: LiveTask, tokens: int, allowed: Collection[int] | None
     ]
     if not any(eligible):
         largest = max(model.context_tokens or 0 for ok, model in zip(permitted, live.pool, strict=True) if ok)
-        message = f"{param}: about {tokens:,} tokens, but the largest context on offer holds {largest:,}."
-        raise Refusal(400, "context_length_exceeded", message, param=param)
+        raise too_long(tokens, largest, param=param)
     return eligible
+
+
+def too_long(tokens: int, largest: int, *, param: str) -> Refusal:
+    message = f"{param}: about {tokens:,} tokens, but the largest context on offer holds {largest:,}."
+    return Refusal(400, "context_length_exceeded", message, param=param)

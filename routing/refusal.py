@@ -1,5 +1,7 @@
 from typing import Any
 
+KINDS = {429: "rate_limit_error"}
+
 
 class Refusal(Exception):
     """A request that cannot be served, with the field at fault. Every HTTP interface reports it in OpenAI's shape."""
@@ -13,7 +15,7 @@ class Refusal(Exception):
 
     @property
     def body(self) -> dict[str, Any]:
-        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        kind = "server_error" if self.status >= 500 else KINDS.get(self.status, "invalid_request_error")
         # The message can quote the caller's own text, which may not be valid Unicode.
         message, param = (text and text.encode(errors="replace").decode() for text in (self.message, self.param))
         return {"error": {"message": message, "type": kind, "param": param, "code": self.code}}

@@ -11,9 +11,11 @@ import numpy as np
 from django.conf import settings
 
 from routing import clock
+from routing.cache.shared import SharedCache
 from routing.deciding import Ask, Decided, decide, safe_choice
 from routing.directory import Caller, Directory, LiveTask, load_directory
 from routing.ids import new_id
+from routing.limits import SHARE_EVERY_S, Limits
 from routing.log.database_threads import DatabaseThreads
 from routing.log.records import write_records
 from routing.log.spool import Spool
@@ -36,6 +38,8 @@ class Runtime:
         self.directory = Directory()
         self.refreshed_at: float | None = None  # time.monotonic(); None until it can route.
         self.writer = LogWriter(Spool(settings.DATA_DIR / "spool.sqlite3", max_bytes=settings.SPOOL_MAX_BYTES))
+        self.cache = SharedCache()
+        self.limits = Limits()
         self.unlogged: dict[int, Unlogged] = {}  # By task, until the database takes the count.
         self._rng = np.random.default_rng()
         self._readers = DatabaseThreads("reader", 4)
@@ -46,7 +50,9 @@ class Runtime:
         self._loops: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
-        self._loops = [asyncio.create_task(self._keep_fresh()), asyncio.create_task(self._keep_recovering())]
+        self._loops = [
+            asyncio.create_task(loop()) for loop in (self._keep_fresh, self._keep_recovering, self._keep_sharing)
+        ]
         await self.refresh()
 
     async def close(self) -> None:
@@ -54,6 +60,7 @@ class Runtime:
             loop.cancel()
         await asyncio.gather(*self._loops, return_exceptions=True)
         await self.writer.close()
+        await self.cache.close()
         await self._readers.close()
         await self._refresher.close()
 
@@ -73,7 +80,7 @@ class Runtime:
                 self.directory = await self._refresher.run(self._read_directory, timeout_s=QUERY_TIMEOUT_S)
                 self.refreshed_at = time.monotonic()
             except StoreUnavailable:
-                pass  # Routing goes on from the last reading.
+                self.writer.note_disruption()  # Routing goes on from the last reading.
             except Exception:
                 logger.exception("The configuration could not be read")
             refreshed.set()
@@ -100,6 +107,17 @@ class Runtime:
                 pass
             except Exception:
                 logger.exception("Spooled records could not be moved to the database")
+
+    async def _keep_sharing(self) -> None:
+        while True:
+            await asyncio.sleep(SHARE_EVERY_S)
+            keys = (caller.key for caller in self.directory.callers.values())
+            limited = {key.pk: key for key in keys if key.requests_per_minute or key.monthly_cap_usd is not None}
+            try:
+                if limited or any(model.max_concurrency for model in self.directory.models.values()):
+                    await self.limits.share(self.cache, limited)
+            except Exception:
+                logger.exception("The use of limits could not be shared with other processes")
 
     async def query(self, work: Callable[[], T]) -> T:
         """Run ORM code. Raises StoreUnavailable rather than keep a caller waiting."""
@@ -162,7 +180,7 @@ class Runtime:
         decision.audit = False
         if decision.reason != Reason.PINNED:
             predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}
-            safe = live.pool[safe_choice(live, ask.eligible, [predicted.get(model.pk, 0) for model in live.pool])]
+            safe = live.pool[safe_choice(live, ask.choosable, [predicted.get(model.pk, 0) for model in live.pool])]
             decided.ranking.sort(key=lambda model: model is not safe)
             decided.predicted, decision.model_id, decision.reason = predicted[safe.pk], safe.pk, Reason.LEARNER_FAULT
         at = decision.created_at

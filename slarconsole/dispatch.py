@@ -8,7 +8,9 @@ from django.urls import path as url_path
 from feedback.alerts.watchdog import Watchdog
 from feedback.api.metrics import metrics
 from routing.api.handler import ApiHandler
-from routing.asgi_support import App, Receive, Scope, Send, send_json
+from routing.asgi_support import App, Receive, Scope, Send, refusing, send_json
+from routing.gateway.app import gateway
+from routing.gateway.upstream import Endpoints
 from routing.runtime import Runtime, runtime_of
 from slarconsole import api
 
@@ -16,13 +18,15 @@ from slarconsole import api
 class Dispatcher:
     def __init__(self, pages: Any) -> None:
         self._pages: App = pages
-        self._api = ApiHandler([*api.urlpatterns, url_path("metrics", metrics)])
+        self._api = refusing(ApiHandler([*api.urlpatterns, url_path("metrics", metrics)]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = _lifespan if scope["type"] == "lifespan" else self._app_for(scope["path"])
         await app(scope, receive, send)
 
     def _app_for(self, path: str) -> App:
+        if path.startswith("/v1/"):
+            return gateway
         if path.startswith("/api/") and path not in api.DESCRIPTION_PATHS:
             return self._api
         if path in ("/metrics", "/metrics/"):
@@ -35,12 +39,14 @@ class Dispatcher:
 async def _lifespan(scope: Scope, receive: Receive, send: Send) -> None:
     await receive()
     runtime = scope["state"]["runtime"] = Runtime()
+    endpoints = scope["state"]["endpoints"] = Endpoints()
     await runtime.start()
     watchdog = asyncio.create_task(Watchdog(runtime).run())
     await send({"type": "lifespan.startup.complete"})
     await receive()
     watchdog.cancel()
     await asyncio.wait([watchdog])
+    await endpoints.close()
     await runtime.close()
     await send({"type": "lifespan.shutdown.complete"})
 

@@ -107,4 +107,5 @@ def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
 async def decision(request: ApiRequest, id: str) -> DecisionOut:
     """With its outcome and all its feedback, oldest first. Never with prompt or response text."""
     request.caller.require(Scope.READ)
+    await request.runtime.writer.drained()  # The gateway commits an outcome a moment after its reply.
     return await request.runtime.query(lambda: _describe(parse_id(id), request.caller))

@@ -1,7 +1,6 @@
 """Serves the django-ninja API without Django's request cycle, which starts a thread for every request."""
 
 import io
-import logging
 from collections.abc import Sequence
 
 from django.core.handlers.asgi import ASGIRequest
@@ -9,12 +8,10 @@ from django.urls import URLPattern, URLResolver
 from django.urls.exceptions import Resolver404
 from django.urls.resolvers import RoutePattern
 
-from routing.asgi_support import ClientLeft, Receive, Scope, Send, read_body, secret_of, send_refusal, send_reply
+from routing.asgi_support import Receive, Scope, Send, read_body, secret_of, send_reply
 from routing.directory import Caller
 from routing.refusal import Refusal
 from routing.runtime import Runtime, runtime_of
-
-logger = logging.getLogger(__name__)
 
 
 class ApiRequest(ASGIRequest):
@@ -29,17 +26,6 @@ class ApiHandler:
         self._resolver = URLResolver(RoutePattern("/"), list(urlpatterns))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await self._serve(scope, receive, send)
-        except ClientLeft:
-            pass
-        except Refusal as refusal:
-            await send_refusal(send, refusal)
-        except Exception:
-            logger.exception("%s %r failed", scope["method"], scope["path"])
-            await send_refusal(send, Refusal(500, "internal_error", "The service failed; its log has the cause."))
-
-    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             view, _, arguments = self._resolver.resolve(scope["path"].removesuffix("/"))
         except Resolver404:

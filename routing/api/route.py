@@ -21,8 +21,9 @@ from routing.api.support import (
     only,
     reply,
 )
+from routing.conversations import Conversation, Turn
 from routing.deciding import Ask, Decided
-from routing.directory import Caller, Directory, LiveTask
+from routing.directory import LiveTask
 from routing.eligibility import allowed_ids, eligible_models
 from routing.models import Scope
 from routing.prompts import estimate_tokens, text_of
@@ -72,7 +73,8 @@ class RouteBatchOut(BaseModel):
     items: list[RouteOut | ErrorOut]
 
 
-def _ask(body: RouteIn, directory: Directory, caller: Caller) -> tuple[LiveTask, Ask]:
+def _admitted(request: ApiRequest, body: RouteIn) -> tuple[LiveTask, Ask, Conversation]:
+    directory, caller = request.runtime.directory, request.caller
     live = directory.live_task(body.task, caller)
     text = body.prompt or text_of(body.messages or ())
     if not text:
@@ -81,7 +83,14 @@ def _ask(body: RouteIn, directory: Directory, caller: Caller) -> tuple[LiveTask,
     allowed = allowed_ids(live, body.allow)
     measured = "input_tokens" if body.input_tokens else "prompt" if body.prompt else "messages"
     eligible = eligible_models(live, tokens, allowed, param=measured)
-    return live, Ask(text, tokens, eligible, caller.key.pk, body.reference, body.conversation, body.user, allowed)
+    request.runtime.limits.admit(caller.key, directory.spend)
+    ask = Ask(text, tokens, eligible, caller.key.pk, body.reference, body.conversation, body.user, allowed)
+    return live, ask, Conversation(caller, live.task, body.conversation, body.messages or ())
+
+
+def _turn(decided: Decided) -> Turn:
+    decision = decided.decision
+    return Turn.ended_now(decision.id, decided.ranking[0], routed=decision.routed, tokens=decision.input_tokens)
 
 
 def _described(decided: Decided) -> dict[str, Any]:
@@ -97,10 +106,25 @@ def _described(decided: Decided) -> dict[str, Any]:
 
 async def _route_each(request: ApiRequest, bodies: Sequence[RouteIn | Refusal]) -> list[dict[str, Any] | Refusal]:
     request.caller.require(Scope.ROUTE)
-    directory = await request.runtime.notice_tasks(*{body.task for body in accepted(bodies)})
-    asks = attempt_each(bodies, lambda body: _ask(body, directory, request.caller))
-    decisions = iter(await request.runtime.route(accepted(asks)))
-    return attempt_each(asks, lambda _: _described(next(decisions)))
+    runtime = request.runtime
+    await runtime.notice_tasks(*{body.task for body in accepted(bodies)})
+    results = attempt_each(bodies, lambda body: _admitted(request, body))
+    admitted = accepted(results)
+    remembered = await runtime.cache.read([key for _, _, conversation in admitted for key in conversation.keys])
+    for live, ask, conversation in admitted:
+        conversation.steer(ask, live, remembered)
+    decisions = await runtime.route([(live, ask) for live, ask, _ in admitted])
+    runtime.limits.charge(request.caller.key, sum(decided.cost_usd for decided in decisions))
+    await runtime.cache.write(
+        [
+            entry
+            for (_, ask, conversation), decided in zip(admitted, decisions, strict=True)
+            if ask.conversation
+            for entry in conversation.entries(_turn(decided))
+        ]
+    )
+    described = map(_described, decisions)
+    return attempt_each(results, lambda _: next(described))
 
 
 @router.post("/route", response={200: RouteOut, **REFUSALS}, summary="Choose a model")

@@ -1,6 +1,8 @@
 import gc
+import resource
 import socket
 from argparse import SUPPRESS, ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -10,7 +12,16 @@ from slarconsole.serving import add_address_arguments, listen, web_commands
 from slarconsole.supervisor import Supervisor
 
 STREAM_GRACE_S = 30
+OPEN_FILES = 65_536
 KEEP_ALIVE_S = 75  # Longer than clients and proxies keep an idle connection, so they never send on a closing one.
+
+
+def _allow_many_connections() -> None:
+    """An open stream holds two sockets, and the usual soft limit is 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 class Command(BaseCommand):
@@ -26,6 +37,7 @@ class Command(BaseCommand):
         if workers > 1:
             Supervisor(web_commands(listener, workers), shared_fds=[listener.fileno()]).run()
             return
+        _allow_many_connections()
         config = uvicorn.Config(
             "slarconsole.asgi:application",
             lifespan="on",

@@ -1,0 +1,95 @@
+"""OpenAI's Chat Completions, with a task's slug for the model. Bare ASGI: an open stream holds no thread."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from routing.asgi_support import ClientLeft, Receive, Scope, Send, read_body, refusing, secret_of, send_json
+from routing.conversations import Conversation
+from routing.deciding import Ask
+from routing.directory import Caller, LiveTask
+from routing.eligibility import allowed_ids
+from routing.gateway.candidates import fitting_models, keep_available
+from routing.gateway.chat_request import parse_request
+from routing.gateway.exchange import Exchange
+from routing.gateway.upstream import Endpoints
+from routing.models import Scope as KeyScope
+from routing.refusal import Refusal
+from routing.runtime import Runtime, runtime_of
+
+COMPLETIONS = "/v1/chat/completions"
+MODELS = "/v1/models"
+
+
+@refusing
+async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
+    path = scope["path"].removesuffix("/")
+    method = "POST" if path == COMPLETIONS else "GET" if f"{path}/".startswith(f"{MODELS}/") else None
+    if method is None:
+        raise Refusal(404, "unknown_path", f"The gateway serves POST {COMPLETIONS} and GET {MODELS}.")
+    if scope["method"] != method:
+        raise Refusal(405, "wrong_method", f"This call takes {method}.", headers={"Allow": method})
+    runtime = runtime_of(scope)
+    caller = await runtime.caller(secret_of(scope))
+    caller.require(KeyScope.ROUTE)
+    if path == COMPLETIONS:
+        exchange = await _decide(scope, caller, await read_body(scope, receive))
+        await _while_connected(receive, exchange.run(send))
+    elif path == MODELS:
+        await runtime.refresh()
+        reachable = (live for live in runtime.directory.live.values() if caller.reaches(live.task.pk))
+        await send_json(send, 200, {"object": "list", "data": [_described(live) for live in reachable]})
+    else:
+        await send_json(send, 200, _described(await _live_task(runtime, caller, path.removeprefix(f"{MODELS}/"))))
+
+
+def _described(live: LiveTask) -> dict[str, Any]:
+    return {"id": live.task.slug, "object": "model", "created": 0, "owned_by": "slarconsole"}
+
+
+async def _live_task(runtime: Runtime, caller: Caller, slug: str) -> LiveTask:
+    directory = await runtime.notice_tasks(slug)
+    if slug not in directory.tasks:
+        message = f"model: there is no task named {slug[:100]!r}. GET {MODELS} lists them."
+        raise Refusal(404, "model_not_found", message, param="model")
+    return directory.live_task(slug, caller, param="model")
+
+
+async def _decide(scope: Scope, caller: Caller, raw: bytes) -> Exchange:
+    began, runtime, chat = time.monotonic(), runtime_of(scope), parse_request(scope, raw)
+    endpoints: Endpoints = scope["state"]["endpoints"]
+    live = await _live_task(runtime, caller, chat.body["model"])
+    allowed = allowed_ids(live, chat.allow, param="X-Slar-Allow")
+    fitting = fitting_models(live, chat, allowed, endpoints)
+    runtime.limits.admit(caller.key, runtime.directory.spend)
+    ask = Ask(
+        chat.text, chat.input_tokens, fitting, caller.key.pk, chat.reference, chat.conversation, chat.user, allowed
+    )
+    conversation = Conversation(caller, live.task, chat.conversation, chat.body["messages"])
+    conversation.follow_answers(retried=chat.retried)
+    conversation.steer(ask, live, await runtime.cache.read(conversation.keys))
+    await keep_available(ask, live.pool, endpoints, runtime.limits)
+    [decided] = await runtime.route([(live, ask)])
+    runtime.limits.charge(caller.key, decided.cost_usd)
+    return Exchange(runtime, endpoints, caller.key, live.task, chat, conversation, decided, began)
+
+
+async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
+    """Cancel `work` if the client leaves."""
+    serving: asyncio.Task[Any] | None = asyncio.current_task()
+
+    async def watch() -> None:
+        await receive()  # With the body read, this returns only when the client has left or has its reply.
+        if serving:
+            serving.cancel()
+
+    watcher = asyncio.create_task(watch())
+    try:
+        await work
+    except asyncio.CancelledError:
+        if watcher.done():
+            raise ClientLeft from None
+        raise
+    finally:
+        serving = None
