@@ -46,6 +46,7 @@ UNFOLD = {
                 "items": [
                     _page("Tasks", "flag", "routing", "task"),
                     _page("Models", "neurology", "routing", "languagemodel"),
+                    _page("Exclusions", "block", "feedback", "exclusion"),
                 ],
             },
             {

@@ -130,7 +130,7 @@ def test_with_database_and_disk_both_out_requests_get_the_safe_model_and_are_cou
         routed = [api.post("/api/v1/route", json={"task": "support", "prompt": "Hi"}).json() for _ in range(20)]
         refused = api.post("/api/v1/feedback", json={"decision": routed[0]["id"], "signal": "thumbs_up"})
         assert {(each["model"], each["audit"]) for each in routed} == {("large", False)}
-        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
+        assert (refused.status_code, refused.headers.get("Retry-After")) == (503, "5"), refused.text
         assert "Retry" in refused.json()["error"]["message"]
         postgres.start()
         eventually(lambda: stored(installation)["unlogged"] == 20)

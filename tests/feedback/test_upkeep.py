@@ -13,6 +13,7 @@ from feedback.totals import totals_of
 from routing import clock
 from routing.log.records import write_records
 from routing.models import ApiKey, Decision, Predictor, PromptText, ResponseText
+from tests.support.admin import submit
 from tests.support.making import edit, later, make_decisions, make_task, rate, review
 
 
@@ -98,3 +99,9 @@ def test_excluding_a_key_sets_its_feedback_aside(task):
     apply_exclusions()
     usage = totals(task).usage
     assert [usage.sum(column) for column in ("complaints", "praise", "answered", "excluded")] == [0, 2, 10, 10]
+
+
+def test_the_admin_refuses_an_exclusion_of_everything(admin_client, task):
+    assert "Name a user" in str(submit(admin_client, "/admin/feedback/exclusion/add/", reason="All", task=task.pk))
+    assert submit(admin_client, "/admin/feedback/exclusion/add/", reason="A bot", user="bot") == {}
+    assert Exclusion.history.get().history_user.username == "admin"
