@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as stock
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
@@ -66,4 +66,9 @@ class UserAdmin(stock.UserAdmin[User], ModelAdmin):  # type: ignore[misc]
 
 @admin.register(Group)
 class GroupAdmin(stock.GroupAdmin, ModelAdmin):  # type: ignore[misc]
-    pass
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name != "permissions":
+            return super().formfield_for_dbfield(db_field, request, **kwargs)
+        # Django makes four for every table; the product checks only those that its roles hold.
+        checked = Permission.objects.filter(group__isnull=False).distinct().select_related("content_type")
+        return forms.ModelMultipleChoiceField(checked, required=False, widget=UnfoldAdminCheckboxSelectMultipleWidget)

@@ -16,9 +16,10 @@ from routing.engine.training import words_of
 
 SAMPLE_ROWS = 1_000
 PRICES = 48
-# The price follows the estimate, and the estimate follows the truth slowly. Over a stretch as long as the evidence so
-# far, about this share of its error reaches the bill.
-DOUBT_REALISED = 0.5
+# The price follows the estimate, not the truth. By the time that the evidence has doubled, the estimate has moved by
+# this share of its error.
+DOUBT_REALISED = 0.7
+NOISE_GAIN = 0.005  # The learning step never pays for this last part of what is reachable.
 EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
 
 Worth = Literal["earns", "unproven", "never"]
@@ -102,7 +103,7 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
     doubt = Z_95 * float(curve.satisfaction_error[-1])
 
     def point(target: float) -> Point:
-        return curve.point(target, min(goal_for(target, assessment), reachable - 0.005))
+        return curve.point(target, min(goal_for(target, assessment), reachable - NOISE_GAIN))
 
     targets = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
     return Plan(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import textwrap
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,7 +80,7 @@ def _print_table(summary: Summary) -> None:
 
     from routing.replay.summary import COLUMNS
 
-    figures = (Column(name, justify="right") for name in COLUMNS[1:])
+    figures = (Column(textwrap.fill(name, 8, break_long_words=False), justify="right") for name in COLUMNS[1:])
     table = Table(Column(overflow="fold"), *figures, box=box.HORIZONTALS, pad_edge=False)
     for number, section in enumerate(summary.sections()):
         for row in section:

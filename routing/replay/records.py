@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.dataclasses import dataclass
 
 from routing.input_files import InputError, problems_of
 
@@ -15,7 +16,8 @@ Score = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[float, Field(ge=0, le=MAX_TOKENS)]
 
 
-class Outcome(BaseModel):
+@dataclass(slots=True)  # A long trace has millions.
+class Outcome:
     score: Score
     output_tokens: Tokens
 

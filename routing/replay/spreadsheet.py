@@ -25,12 +25,12 @@ def read_spreadsheet(lines: Sequence[str]) -> list[Record]:
     records: dict[tuple[str, str], Record] = {}
     problems = []
     for number, cells in _rows(lines, start, separator):
-        if not any(cells) or [_column_name(cell) for cell in cells] == columns:
+        row = dict.fromkeys(REQUIRED + OPTIONAL, "") | dict(zip(columns, cells, strict=False))
+        if not any(cells) or _column_name(row["score"]) == "score":  # Joined exports repeat the header.
             continue
         try:
             if any(cells[len(columns) :]):
                 raise ValueError(f'more cells than the header has; quote any text that holds "{separator}"')
-            row = dict.fromkeys(REQUIRED + OPTIONAL, "") | dict(zip(columns, cells, strict=False))
             _add_row(records, row, number, decimal_mark="," if separator == ";" else ".")
         except ValidationError as error:
             problems += [f"line {number}: {problem}" for problem in problems_of(error)]
@@ -98,6 +98,8 @@ def _score(cell: str) -> float:
 
 
 def _tokens(row: dict[str, str], column: str, decimal_mark: str) -> float:
+    if row[column].isdecimal():
+        return float(row[column])
     cell = re.sub(r"[\s'’]", "", row[column])
     group_mark = "." if decimal_mark == "," else ","
     if re.fullmatch(rf"[1-9]\d{{0,2}}[{decimal_mark}]\d{{3}}", cell):

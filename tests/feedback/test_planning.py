@@ -45,6 +45,14 @@ def test_a_plan_spans_what_the_pool_can_do(verified):
     assert sum(plan.today.shares) == pytest.approx(1)
     assert [model.name for model, prospect in plan.prospects if prospect.worth != "earns"] == ["dud"]
 
+
+def test_todays_point_is_what_the_router_does_next(verified):
+    plan = plan_for(verified)
+    served = [each.model_id for seed in range(5) for each in make_decisions(verified, 100, seed=seed)]
+    assert plan.today.shares == pytest.approx([served.count(model.pk) / 500 for model in plan.pool], abs=0.1)
+
+
+def test_a_corrupt_snapshot_gives_no_plan(verified):
     Predictor.objects.update(arrays=b"corrupt")
     assert plan_for(verified) is None
 

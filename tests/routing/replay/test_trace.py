@@ -24,6 +24,7 @@ a;"Two lines,
 one ""quote"".";small;0,5;12;1.200;slow
 b;Straße?;small;FALSE;3;5
 ;;;;;
+ID; Prompt ;Model;SCORE;Input Tokens;Output tokens;Notes
 a;;large;1,00E+00;;30,0
 b;Straße?;Large;100 %;3;6
 """
