@@ -5,6 +5,7 @@ from django.db import models
 
 from routing.models import ApiKey, Decision, Task
 from routing.models.links import LOOSE, caller_id
+from routing.models.record import Record
 
 
 class Source(models.TextChoices):
@@ -22,7 +23,7 @@ class Signal(models.TextChoices):
     AUDIT = "audit"
 
 
-class Feedback(models.Model):
+class Feedback(Record):
     """One word on one decision. The log only grows: a later word from the same source outranks an earlier one."""
 
     id = models.UUIDField(primary_key=True)

@@ -1,6 +1,7 @@
 from django.db import models
 
 from routing.models import Task
+from routing.models.record import Record
 
 
 class Cut(models.IntegerChoices):
@@ -11,7 +12,7 @@ class Cut(models.IntegerChoices):
     PREDICTED = 2  # A slice is a tenth of the predicted satisfaction, 0 to 9.
 
 
-class Rollup(models.Model):
+class Rollup(Record):
     """The sums over the decisions made in one time bucket."""
 
     pk = models.CompositePrimaryKey("task", "cut", "span", "start", "routed", "slice", "judge_revision")
@@ -24,6 +25,3 @@ class Rollup(models.Model):
     judge_revision = models.IntegerField()
     usage = models.BinaryField()
     evidence = models.BinaryField()
-
-    def __str__(self) -> str:
-        return str(self.pk)

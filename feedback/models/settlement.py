@@ -2,6 +2,7 @@ from django.db import models
 
 from routing.models import LanguageModel, Task
 from routing.models.links import LOOSE, caller_id, decision_key
+from routing.models.record import Record
 
 # The decisions that the console can list. Each kind has a partial index, so a rare one is found as fast as any.
 KINDS = {
@@ -14,7 +15,7 @@ KINDS = {
 UNREVIEWED = models.Q(audit=True, answered=True, reviewer__isnull=True)
 
 
-class Settlement(models.Model):
+class Settlement(Record):
     """How a decision is counted in the rollups right now. Restating takes this out and puts its successor in."""
 
     decision = decision_key("settlement")
@@ -64,9 +65,6 @@ class Settlement(models.Model):
                 for name, kind in KINDS.items()
             ),
         ]
-
-    def __str__(self) -> str:
-        return str(self.pk)
 
 
 class Progress(models.Model):

@@ -3,6 +3,7 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from routing.log.bulk import among
 from routing.models import Decision
 
 
@@ -36,5 +37,5 @@ class Facts(NamedTuple):
 
 def facts_of(decision_ids: Collection[UUID]) -> list[Facts]:
     """Oldest first. An id that no decision has is passed over: its decision brings a mark of its own if it comes."""
-    rows = Decision.objects.filter(pk__in=decision_ids).values_list(*Facts._fields)
+    rows = Decision.objects.filter(pk__in=among(decision_ids)).values_list(*Facts._fields)
     return sorted(map(Facts._make, rows), key=lambda facts: facts.created_at)

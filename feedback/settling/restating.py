@@ -10,6 +10,7 @@ from feedback.labels import latest_words
 from feedback.models import Exclusion, Feedback, Progress, Settlement, Source
 from feedback.settling.facts import Facts
 from routing.ids import lot_of
+from routing.log.bulk import among
 from routing.models import LanguageModel, Outcome, Reason
 from routing.models.decision import unpack_candidates
 
@@ -23,9 +24,9 @@ class Restatement:
 
 def restate(decisions: Sequence[Facts], progress: Mapping[int, Progress], now: datetime) -> list[Restatement]:
     """Also numbers the decisions that are counted for the first time, which advances `progress`."""
-    ids = [facts.id for facts in decisions]
-    settled = {settlement.pk: settlement for settlement in Settlement.objects.filter(pk__in=ids)}
-    outcomes = {outcome.pk: outcome for outcome in Outcome.objects.filter(pk__in=ids)}
+    ids = among(facts.id for facts in decisions)
+    settled = {settlement.decision_id: settlement for settlement in Settlement.objects.filter(pk__in=ids)}
+    outcomes = {outcome.decision_id: outcome for outcome in Outcome.objects.filter(pk__in=ids)}
     feedback: dict[UUID | None, list[Feedback]] = defaultdict(list)
     for word in Feedback.objects.filter(decision__in=ids):
         feedback[word.decision_id].append(word)

@@ -82,7 +82,7 @@ def _settle_batch(now: datetime) -> bool:
     with transaction.atomic():
         # Celery can redeliver, and two workers can get here with the same marks. Only the first may commit.
         if take_turn(JOB, turn):
-            Unsettled.objects.filter(pk__in=marks).delete()
+            Unsettled.objects.filter(pk__in=bulk.among(marks)).delete()
             for records in ([change.new for change in changes], rollups, key_spend, found, [*progress.values()], later):
                 bulk.insert(records, replace=True)
     return True

@@ -1,13 +1,15 @@
 """Many rows in one statement. The ORM's bulk_create spends more time on a decision than deciding it does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 
 import orjson
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.expressions import RawSQL
 
 SQLITE_ROWS = 100  # A full statement's text repeats, so SQLite compiles it once.
 
@@ -80,3 +82,11 @@ def insert(records: Sequence[models.Model], *, replace: bool = False, using: str
             statement = f"{head} VALUES {', '.join([one] * len(chunk))} {tail}"
             with connection.wrap_database_errors:
                 connection.connection.execute(statement, [value for row in chunk for value in row])
+
+
+def among(ids: Iterable[UUID]) -> RawSQL:
+    """For an `__in` filter on thousands of ids, which the ORM would otherwise prepare one by one."""
+    digits = [each.hex for each in ids]
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        return RawSQL("SELECT unnest(%s::uuid[])", [f"{{{','.join(digits)}}}"])
+    return RawSQL("SELECT value FROM json_each(%s)", [orjson.dumps(digits).decode()])

@@ -7,6 +7,7 @@ from django.db import models
 from routing.models.api_key import ApiKey
 from routing.models.language_model import LanguageModel
 from routing.models.links import LOOSE, caller_id, decision_key
+from routing.models.record import Record
 from routing.models.task import Task
 
 CANDIDATE = struct.Struct("<IIff")
@@ -34,7 +35,7 @@ def unpack_candidates(packed: bytes | memoryview) -> list[Candidate]:
     return [Candidate(*fields) for fields in CANDIDATE.iter_unpack(packed)]
 
 
-class Decision(models.Model):
+class Decision(Record):
     """What the router chose and all that it knew at that moment. Only erasure ever changes one."""
 
     id = models.UUIDField(primary_key=True)
@@ -77,9 +78,6 @@ class Decision(models.Model):
             for name in ("reference", "conversation", "user")
         ]
 
-    def __str__(self) -> str:
-        return str(self.id)
-
     @property
     def candidates(self) -> list[Candidate]:
         """The chosen model, then its fallbacks in order."""
@@ -94,7 +92,7 @@ class Decision(models.Model):
         return self.id
 
 
-class Outcome(models.Model):
+class Outcome(Record):
     """How the call went. A second report replaces the first."""
 
     decision = decision_key("outcome")
@@ -111,15 +109,12 @@ class Outcome(models.Model):
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
 
-    def __str__(self) -> str:
-        return str(self.pk)
-
     @property
     def to_settle(self) -> UUID:
         return self.decision_id
 
 
-class StoredText(models.Model):
+class StoredText(Record):
     task = models.ForeignKey(Task, related_name="+", **LOOSE)
     created_at = models.DateTimeField()
     text = models.TextField()
@@ -127,9 +122,6 @@ class StoredText(models.Model):
     class Meta:
         abstract = True
         indexes = [models.Index(fields=["task", "created_at"], name="%(class)s_age")]
-
-    def __str__(self) -> str:
-        return str(self.pk)
 
 
 class PromptText(StoredText):

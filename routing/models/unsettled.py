@@ -1,7 +1,9 @@
 from django.db import models
 
+from routing.models.record import Record
 
-class Unsettled(models.Model):
+
+class Unsettled(Record):
     """Decisions with news that has not been counted yet.
 
     It is written in the commit that brings the news and deleted in the commit that counts it, so nothing
@@ -12,6 +14,3 @@ class Unsettled(models.Model):
     due_at = models.DateTimeField(db_index=True)
     decisions = models.JSONField()
     references = models.JSONField()
-
-    def __str__(self) -> str:
-        return str(self.id)
