@@ -26,7 +26,10 @@ OF_THE_WINDOW: dict[str, tuple[str, Callable[[Standing], float | None]]] = {
     "target": ("Satisfaction target.", lambda s: s.task.target),
     "target_in_force": ("Mean target of the SLA window's decisions.", lambda s: s.target_in_force),
     "backlog": ("Satisfied answers owed in the SLA window.", lambda s: s.assessment.backlog),
-    "exploration_rate": ("Share of requests explored now.", lambda s: s.steering and s.steering.exploration_rate),
+    "exploration_rate": (
+        "Share of requests explored now.",
+        lambda s: s.steering.exploration_rate if s.steering else None,
+    ),
     "monthly_budget_usd": ("Monthly budget.", lambda s: s.task.monthly_budget_usd),
 }
 # A late outcome or a withdrawn rating lowers these sums, which Prometheus would take for a counter's reset.

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from django.db.models import QuerySet
 
 from feedback.alerts.finding import Subject
-from feedback.buckets import FIVE_MINUTES, HOUR, MOMENT, floor_to
-from feedback.models import Alert, AlertKind, Progress, Settlement
+from feedback.buckets import FIVE_MINUTES, HOUR, MOMENT, floor_to, spans_kept
+from feedback.models import Alert, AlertKind, Cut, Progress, Settlement
 from feedback.standing import Standing, standings
 from feedback.totals import Totals, read_runs, totals_of, window_start
+from routing import clock
 from routing.models import LanguageModel, Task
 from routing.pools import pool_of
 
@@ -48,6 +49,11 @@ class Situation:
 
     def between(self, start: datetime, end: datetime | None = None) -> Totals:
         return totals_of([self.task], start, end)[self.task.pk]
+
+    def after(self, moment: datetime) -> Totals:
+        """Leaves out the bucket that `moment` lies in, where `between` would widen to take it in."""
+        span = spans_kept(Cut.MODEL, moment.timestamp(), clock.now().timestamp())[0]
+        return self.between(moment + timedelta(seconds=span))
 
     def time_of(self, ordinal: int) -> datetime:
         """When the task's decision with this number was made."""

@@ -56,7 +56,7 @@ class AlertsOut(BaseModel):
 
 
 @router.get("/alerts", response={200: AlertsOut, **REFUSALS}, summary="List alerts")
-async def alerts(request: ApiRequest, query: Annotated[AlertQuery, Query(...)]) -> AlertsOut:  # type: ignore[type-arg]
+async def alerts(request: ApiRequest, query: Annotated[AlertQuery, Query(...)]) -> AlertsOut:
     request.caller.require(Scope.READ)
     wanted = Q()
     if query.task is not None:

@@ -77,6 +77,18 @@ def _burst(
     busy = 1 - 0.6 * cos(tau * (at.hour + at.minute / 60 - 2) / 24)
     count = engine_rng.poisson(busy * REQUESTS_PER_HOUR[live.task.slug] * BURST / timedelta(hours=1))
     requests = [simulated_request(live.task.slug, rng) for _ in range(count)]
+    return visits(live, requests, at, rng, engine_rng, key_id)
+
+
+def visits(
+    live: LiveTask,
+    requests: list[Request],
+    at: datetime,
+    rng: Random,
+    engine_rng: np.random.Generator,
+    key_id: int | None = None,
+) -> list[models.Model]:
+    """What these requests leave in the log: decisions, outcomes, ratings and verdicts."""
     asks = [Ask(request.prompt, request.input_tokens, [True] * len(live.pool), key_id) for request in requests]
     decisions = decide(live, asks, now=at, rng=engine_rng) if asks else []
     return [record for pair in zip(requests, decisions, strict=True) for record in _visit(live.task, *pair, rng)]

@@ -1,4 +1,4 @@
-def submit(client, url, **edits):
+def submit(client, url, /, **edits):
     """Post a form as the page shows it, with `edits`; return the errors."""
     form = client.get(url).context["adminform"].form
     values = {field.name: field.value() for field in form} | edits

@@ -33,7 +33,7 @@ def feedback_dried_up(situation: Situation) -> Iterator[Finding]:
     since = _last_rated(situation, before=alert.opened_at if alert else situation.now)
     if since is None or situation.now - since < SHORTEST_DROUGHT:
         return
-    dry = situation.between(since).usage
+    dry = situation.after(since).usage
     missing = float(_expected_ratings(dry, window, dry).sum())
     if not alert and (missing < MISSING_RATINGS or missing < 2 * _worst_earlier_drought(situation, since, dry)):
         return

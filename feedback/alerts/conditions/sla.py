@@ -19,6 +19,7 @@ STRETCHES = (1000, 4000, 16_000, 64_000)  # Requests: a steep slide shows in a s
 
 # How far under target, in standard errors.
 BEYOND_DOUBT = 3.5
+CLEARLY_UNDER = 3.0
 STILL_UNDER = 1.0
 
 BASES = {
@@ -125,7 +126,7 @@ def _backlog_growing(situation: Situation) -> Finding | None:
     for requests in (requests for requests in STRETCHES if requests <= total):
         start = max(situation.time_of(total - requests), situation.window_start)
         stretch = situation.between(start).sla.assess()
-        if _errors_under(stretch) <= (STILL_UNDER if is_open else BEYOND_DOUBT):
+        if _errors_under(stretch) <= (STILL_UNDER if is_open else CLEARLY_UNDER):
             continue
         latter_half = max(situation.time_of(total - requests // 2), start)
         if is_open or _errors_under(situation.between(latter_half).sla.assess()) > STILL_UNDER:

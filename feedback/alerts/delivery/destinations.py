@@ -31,10 +31,11 @@ class Destination:
 
 
 def from_environment() -> list[Destination]:
+    urls = parse_urls(settings.ALERT_URLS.strip())  # type: ignore[no-untyped-call]
     # Known by a keyed digest, so that a waiting message still finds its URL after the list is reordered.
     return [
         Destination(f"url:{salted_hmac('destination', url).hexdigest()[:20]}", f"SLAR_ALERT_URLS no. {number}", url)
-        for number, url in enumerate(dict.fromkeys(parse_urls(settings.ALERT_URLS.strip())), start=1)
+        for number, url in enumerate(dict.fromkeys(urls), start=1)
     ]
 
 

@@ -16,6 +16,7 @@ TIMEOUT_S = 20
 for library in ("apprise", "urllib3", "oauthlib", "requests_oauthlib"):
     logging.getLogger(library).propagate = False
     logging.getLogger(library).addHandler(logging.NullHandler())
+logging.getLogger("apprise").setLevel(logging.DEBUG)  # Only at this level does it say why a connection failed.
 
 # An admin user need not have a shell, so a channel may neither act on the server nor have it read a file.
 LOCAL_SCHEMES = frozenset(
