@@ -4,6 +4,7 @@ import numpy as np
 
 from routing.engine.assessment import assess, status_of
 from routing.engine.audits import audit_probability, audit_thinning
+from routing.engine.divergence import check
 from routing.engine.evidence import Evidence
 from routing.engine.forecast import DRAWS, Forecaster
 from routing.engine.inputs import Log, Terms
@@ -36,8 +37,13 @@ def update(
     assessment = assess(window)
     training = before.training
     now = Training(counted=counted, audits=assessment.audits, waited=round(float(window["waited"].sum())))
-    if learner.keys != terms.keys or is_due(training, now):
-        learner, training = train(learner, terms, log, before.watch, counted, rng), now
+    watch, divergences = check(before, terms, learner.for_pool(terms), log, now)
+    changed = (watch.changed_at, watch.reporting_changed_at) != (
+        before.watch.changed_at,
+        before.watch.reporting_changed_at,
+    )
+    if changed or learner.keys != terms.keys or is_due(training, now):
+        learner, training = train(learner, terms, log, watch, counted, rng), now
 
     status: Status = status_of(assessment, terms.target)
     goal = goal_for(terms.target, assessment)
@@ -68,7 +74,8 @@ def update(
         reachable=reachable,
         routed=routed,
         counted=counted,
-        watch=before.watch,
+        watch=watch,
+        divergences=divergences,
         training=training,
     )
     return State(learner, steering)

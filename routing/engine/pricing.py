@@ -11,7 +11,7 @@ MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
 MAX_PRICE_OVER_SPREAD = 30.0
 Z = 1.25
 GAIN = 0.33
-MARGIN_CAP = 0.04
+MARGIN_CAP = 0.02
 
 
 def best_value(cost: Floats, satisfaction: Floats, price: float) -> Ints:

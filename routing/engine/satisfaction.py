@@ -8,20 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Ints
-from routing.engine.assessment import MIN_PAIRS
 from routing.engine.features import TOPICS
-from routing.engine.inputs import NO_WORD, Rows, Terms
+from routing.engine.inputs import Rows, Terms
+from routing.engine.labels import Labels
 from routing.engine.lengths import USUAL_TOKENS
 from routing.engine.regression import Curvature, Design, Prior, logit, sigmoid
-from routing.engine.reporting import given_silence, human_verdict, judge_verdict, volunteered
+from routing.engine.reporting import given_silence
 
 # The prior, in log odds.
 TASK_SD = 0.8  # How far the whole pool may be from the target.
 MODEL_SD = 0.5
-DEARER_IS_BETTER = 0.35  # For each standard deviation of log price.
+DEARER_IS_BETTER = 0.25
 DEARER_SD = 0.2
-SHARED_SD = 0.16
-OWN_SD = 0.04
+SHARED_SD = 0.2
+OWN_SD = 0.025
 CHANGE_SD = 1.0  # How far a model's level may have moved at a divergence.
 RATE_MEAN = -2.5
 RATE_SD = 1.5
@@ -29,49 +29,6 @@ RATE_CHANGE_SD = 1.0
 
 HALF_LIFE = 40_000  # Requests after which evidence counts half.
 MAX_STEPS = 12
-SETTLED = 0.03
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """What is known of each row's satisfaction."""
-
-    audited: Bools
-    verdict: Floats  # Where audited; between 0 and 1 for a judge that is known to err.
-    listened: Bools  # The user has had time to volunteer a rating.
-    complaint: Bools
-    praise: Bools
-
-    @classmethod
-    def of(cls, rows: Rows) -> "Labels":
-        human, judge = human_verdict(rows), judge_verdict(rows)
-        paired = (human != NO_WORD) & (judge != NO_WORD)
-        meaning = np.array([0.0, 1.0])
-        if paired.sum() >= MIN_PAIRS:
-            meaning = (np.bincount(judge[paired], human[paired], 2) + meaning) / (
-                np.bincount(judge[paired], minlength=2) + 1
-            )
-        # A rating that beat the wait is left out until its silent peers count too.
-        listened, rating = rows.waited & ~rows.rating_is_random, volunteered(rows)
-        return cls(
-            audited=(human != NO_WORD) | (judge != NO_WORD),
-            verdict=np.where(human != NO_WORD, human, meaning[judge]),
-            listened=listened,
-            complaint=listened & (rating == 0),
-            praise=listened & (rating == 1),
-        )
-
-    @property
-    def known(self) -> Bools:
-        return self.audited | self.complaint | self.praise
-
-    def log_likelihood(self, predicted: Floats, complaint_rate: Floats, praise_rate: Floats) -> Floats:
-        """How likely each row's labels were: its verdict, then its rating given what is known."""
-        happy = np.where(self.audited, np.clip(self.verdict, 0.02, 0.98), predicted)
-        complaint, praise = complaint_rate * (1 - happy), praise_rate * happy
-        rating = np.where(self.complaint, complaint, np.where(self.praise, praise, 1 - complaint - praise))
-        verdict = self.verdict * np.log(predicted + 1e-9) + (1 - self.verdict) * np.log(1 - predicted + 1e-9)
-        return self.audited * verdict + self.listened * np.log(rating + 1e-9)
 
 
 @dataclass(frozen=True, eq=False)

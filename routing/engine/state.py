@@ -39,6 +39,7 @@ class Watch(_Value):
     tested_from: dict[str, int] = {}  # By model key. A model is absent until its predictions are worth testing.
     changed_at: dict[str, int] = {}
     reporting_changed_at: int = 0
+    checked: int = 0  # How much evidence there was when the tests last ran.
 
 
 class Training(_Value):
@@ -47,7 +48,6 @@ class Training(_Value):
     counted: int = 0
     audits: int = 0
     waited: int = 0
-    rejected: int = 0  # Predictors in a row that were worse than the published one.
 
 
 class Steering(_Value):

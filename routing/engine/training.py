@@ -5,15 +5,20 @@ import numpy as np
 from routing.engine.arrays import Floats, Ints
 from routing.engine.features import Projection
 from routing.engine.inputs import Log, Rows, Terms
+from routing.engine.labels import Labels
 from routing.engine.learner import Learner, Quality
 from routing.engine.lengths import fit_lengths
-from routing.engine.satisfaction import Labels, fit_satisfaction
+from routing.engine.regression import sigmoid
+from routing.engine.satisfaction import Fit, fit_satisfaction
 from routing.engine.state import Training, Watch
 from routing.engine.words import Words
 
 RECENT_ROWS = 12_000
 PROBE_ROWS = 8_000
 PROJECTION_ROWS = 3_000
+MAX_PROJECTION_AGE = 20_000
+MIN_HELD_OUT = 10
+WORSE_BY = 1.645  # Standard errors.
 QUALITY_LABELS = 500
 GROWTH = 0.10  # Retrain when the evidence has grown by this share.
 MAX_GAP = 2_500  # And after this many requests at the latest.
@@ -32,23 +37,38 @@ def is_due(last: Training, now: Training) -> bool:
 
 
 def train(current: Learner, terms: Terms, log: Log, watch: Watch, counted: int, rng: np.random.Generator) -> Learner:
-    """A new learner from a capped sample of the log."""
-    current = current.for_pool(terms)
-    projection, projected_at, start = current.projection, current.projected_at, current.satisfaction
-    if counted >= projected_at + min(max(2 * projected_at, 100), 20_000):
-        prompts = log.latest(PROJECTION_ROWS, "all", words=True)
+    """A new learner from a capped sample of the log, or `current` if the new one does worse on recent labels."""
+    projection, projected_at = current.projection, current.projected_at
+    start: Fit | None = current.for_pool(terms).satisfaction
+    parts = _sample(log)
+    rows, rival_features = _join(parts, projection)
+    features = rival_features
+    if counted >= projected_at + min(max(2 * projected_at, 100), MAX_PROJECTION_AGE):
+        prompts = parts[0][-PROJECTION_ROWS:]
         projection, projected_at, start = Projection.fit(words_of(prompts), prompts.input_tokens, rng), counted, None
-    rows, features = _sample(log, projection)
-    changed_at = np.array([watch.changed_at.get(key, 0) for key in terms.keys])
+        features = _join(parts, projection)[1]
+    changes = np.array([watch.changed_at.get(key, 0) for key in terms.keys]), watch.reporting_changed_at
+    held_out = (rows.ordinal >= current.trained_at) & (rows.ordinal % 2 == 1)
+    if current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
+        start = fit_satisfaction(terms, rows[~held_out], features[~held_out], *changes, start)
+        gain = _log_likelihood(start, rows[held_out], features[held_out])
+        gain -= _log_likelihood(current.satisfaction, rows[held_out], rival_features[held_out])
+        if gain.sum() < -WORSE_BY * np.linalg.norm(gain):
+            return current
     return Learner(
         keys=terms.keys,
         projection=projection,
-        satisfaction=fit_satisfaction(terms, rows, features, changed_at, watch.reporting_changed_at, start),
+        satisfaction=fit_satisfaction(terms, rows, features, *changes, start),
         lengths=fit_lengths(features, rows.model, rows.output_tokens, len(terms.pool)),
         projected_at=projected_at,
         trained_at=counted,
         quality=_quality(rows),
     )
+
+
+def _log_likelihood(fit: Fit, rows: Rows, features: Floats) -> Floats:
+    predicted = sigmoid((features * fit.coefficients[rows.model]).sum(axis=1))
+    return Labels.of(rows).log_likelihood(predicted, *fit.rates)
 
 
 def words_of(rows: Rows) -> Words:
@@ -57,13 +77,18 @@ def words_of(rows: Rows) -> Words:
     return rows.words
 
 
-def _sample(log: Log, projection: Projection) -> tuple[Rows, Floats]:
-    """Recent rows and older probes, sorted by model. A busy task's recent rows may all be waiting for feedback."""
+def _sample(log: Log) -> list[Rows]:
+    """Recent rows and older probes. A busy task's recent rows may all be waiting for feedback."""
     parts = [log.latest(RECENT_ROWS, "all", words=True)]
     if len(parts[0]) == RECENT_ROWS:
         if parts[0].waited.mean() < 0.5:
             parts.append(log.latest(RECENT_ROWS, "waited", words=True))
         parts.append(log.latest(PROBE_ROWS, "probes", words=True))
+    return parts
+
+
+def _join(parts: list[Rows], projection: Projection) -> tuple[Rows, Floats]:
+    """The distinct rows of models that are still in the pool, sorted by model, and their features."""
     features = np.vstack([projection.features(words_of(part), part.input_tokens) for part in parts])
     names = vars(parts[0]).keys() - {"words"}
     rows = Rows(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
