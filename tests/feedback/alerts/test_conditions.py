@@ -103,7 +103,8 @@ def test_raising_the_target_is_no_breach_of_the_past(world, task):
 
 def test_a_growing_backlog_warns_before_the_breach(world):
     world.quality["small"] = 0.77
-    world.serve(3000)
+    for count in (2000, *[250] * 4):
+        world.serve(count)
     world.quality["small"] = 0.6
     for _ in range(15):
         if not open_kinds():
