@@ -1,10 +1,11 @@
 """How a word of feedback is recorded, and which of several counts."""
 
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 from typing import Any
 
 from feedback.models import Feedback, Signal, Source
+from routing import clock
 from routing.ids import new_id
 from routing.models import Decision
 
@@ -19,6 +20,12 @@ def new_feedback(
     return Feedback(
         id=new_id(at), received_at=at, signal=signal.value, source=source.value, satisfied=satisfied, **about
     )
+
+
+def times_in_order(words: int) -> Iterator[datetime]:
+    """A microsecond apart, so that of two words in one batch the later one counts."""
+    now = clock.now()
+    return (now + timedelta(microseconds=tick) for tick in range(-words, 0))
 
 
 def latest_words(feedback: Iterable[Feedback]) -> dict[str, bool | None]:

@@ -12,7 +12,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from feedback.buckets import DAY, KEPT_FOR_S, floor_to
-from feedback.models import Cut, Feedback, Rollup, Settlement
+from feedback.judge.queue import WAITS_FOR
+from feedback.models import Cut, Feedback, JudgeCall, Rollup, Settlement
 from routing import clock
 from routing.ids import first_id_at
 from routing.models import Decision, Outcome, PromptText, ResponseText, Task
@@ -39,6 +40,7 @@ def _batches(now: datetime) -> Iterator[None]:
     for task in tasks:  # Text first: its expiry is a promise, the rest is housekeeping.
         for text in (PromptText, ResponseText):
             yield from _delete(text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days)))
+    yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - WAITS_FOR - timedelta(days=1))))
     yield from _delete(Session.objects.filter(expire_date__lt=now))
     for task in tasks:
         for span, kept_s in KEPT_FOR_S.items():

@@ -1,5 +1,7 @@
 """The Celery entry points. Their schedule is in slarconsole/celery.py."""
 
+import threading
+from contextlib import suppress
 from functools import partial
 
 from celery import shared_task
@@ -8,9 +10,13 @@ from feedback import exclusions, learning, retention
 from feedback.alerts import watching
 from feedback.alerts.delivery import courier
 from feedback.jobs import run_job
+from feedback.judge import judging
+from feedback.judge.queue import JudgeFailed
 from feedback.settling import settle as settling
 
 BUDGET_S = 5  # A run ends well inside its lease; the next one follows within a second.
+
+_judging = threading.Lock()
 
 
 @shared_task(name=settling.JOB)
@@ -22,6 +28,17 @@ def settle() -> None:
 @shared_task(name=learning.JOB)
 def learn() -> None:
     run_job(learning.JOB, partial(learning.learn, budget_s=BUDGET_S))
+
+
+@shared_task(name=judging.JOB)
+def judge() -> None:
+    # A slow judge can outlast any lease, and must still hold only one of this worker's threads.
+    if _judging.acquire(blocking=False):
+        try:
+            with suppress(JudgeFailed):  # It stands in the job's row, which the console shows.
+                run_job(judging.JOB, partial(judging.judge, budget_s=BUDGET_S))
+        finally:
+            _judging.release()
 
 
 @shared_task(name=retention.JOB)

@@ -11,7 +11,7 @@ from routing import clock
 from routing.cache.machine import Entry
 from routing.deciding import Ask
 from routing.directory import Caller, LiveTask
-from routing.models import LanguageModel, Task
+from routing.models import LanguageModel
 from routing.prompts import text_of
 
 PROMPT_CACHE_S = 600  # Providers keep an idle prompt for five to ten minutes.
@@ -45,8 +45,8 @@ def call_id_of(message: Mapping[str, Any]) -> str | None:
 class Conversation:
     """One request's place in its conversation, which is known by its name, its last tool call, or its earlier text."""
 
-    def __init__(self, caller: Caller, task: Task, name: str | None, messages: Messages = ()) -> None:
-        self._scope = f"{caller.key.digest}:{task.pk}"
+    def __init__(self, caller: Caller, task_id: int, name: str | None, messages: Messages = ()) -> None:
+        self._scope = f"{caller.key.digest}:{task_id}"
         self._name, self._messages = name, messages
         replies = (at for at in reversed(range(len(messages))) if messages[at].get("role") == "assistant")
         self._last_reply = next(replies, None)

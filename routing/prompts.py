@@ -38,9 +38,14 @@ def estimate_tokens(text: str) -> int:
     return -(-size // BYTES_PER_TOKEN)
 
 
+def shortened(text: str, chars: int) -> str:
+    """Its start and its end, if it is longer than `chars`."""
+    if (cut := len(text) - chars) <= 0:
+        return text
+    half = chars // 2
+    return f"{text[:half]}\n[… {cut:,} characters left out …]\n{text[-half:]}"
+
+
 def storable(text: str) -> str:
-    """Shortened in the middle if very long, and without what Postgres cannot hold: NUL and lone surrogates."""
-    if (cut := len(text) - MAX_STORED_CHARS) > 0:
-        half = MAX_STORED_CHARS // 2
-        text = f"{text[:half]}\n[… {cut:,} characters left out …]\n{text[-half:]}"
-    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+    """Shortened if very long, and without what Postgres cannot hold: NUL and lone surrogates."""
+    return shortened(text, MAX_STORED_CHARS).replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 from django.urls import path
 
-from feedback.api import alerts, decisions, feedback, tasks
+from feedback.api import alerts, decisions, feedback, langfuse, tasks
 from routing.api import erasure, outcome, route
 from routing.api.support import new_api
 
@@ -15,5 +15,8 @@ api = new_api(
 for module in (route, outcome, erasure, feedback, decisions, tasks, alerts):
     api.add_router("", module.router)
 
-urlpatterns = [path("api/v1/", api.urls)]
+langfuse_api = new_api(urls_namespace="langfuse", docs_url=None, openapi_url=None)
+langfuse_api.add_router("", langfuse.router)
+
+urlpatterns = [path("api/v1/", api.urls), path("api/public/", langfuse_api.urls)]
 DESCRIPTION_PATHS = ("/api/v1/docs", "/api/v1/openapi.json")  # Public, and served by Django like any page.

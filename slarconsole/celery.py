@@ -12,6 +12,7 @@ EVERY_S = {
     "learn": 2,
     "watch": 5,
     "deliver": 2,
+    "judge": 2,
     "exclusions": 5,
     "retention": 15,
 }

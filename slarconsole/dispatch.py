@@ -46,7 +46,7 @@ async def _lifespan(scope: Scope, receive: Receive, send: Send) -> None:
     await receive()
     watchdog.cancel()
     await asyncio.wait([watchdog])
-    await endpoints.close()
+    await endpoints.aclose()
     await runtime.close()
     await send({"type": "lifespan.shutdown.complete"})
 

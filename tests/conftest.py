@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.making import make_model, make_task
 from tests.support.processes import new_installation
+from tests.support.provider import Provider
 from tests.support.web import Web
 
 
@@ -31,6 +32,13 @@ def web(transactional_db, settings, tmp_path):
 @pytest.fixture
 def api(web, task):
     return web.client()
+
+
+@pytest.fixture
+def provider():
+    server = Provider()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from itertools import count
+from datetime import datetime
 from typing import Literal, Self
 from uuid import UUID
 
@@ -8,9 +7,8 @@ from django.http import HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field, model_validator
 
-from feedback.labels import new_feedback
+from feedback.labels import new_feedback, times_in_order
 from feedback.models import Feedback, Signal, Source
-from routing import clock
 from routing.api.handler import ApiRequest
 from routing.api.outcome import unknown_decision
 from routing.api.support import (
@@ -88,9 +86,8 @@ def _record(request: ApiRequest, body: FeedbackIn, at: datetime) -> Feedback:
 
 
 async def record_each(request: ApiRequest, bodies: Sequence[FeedbackIn | Refusal]) -> list[dict[str, UUID] | Refusal]:
-    # A microsecond apart, so that of two words in one batch the later one counts.
-    now, ticks = clock.now(), count(-len(bodies))
-    records = attempt_each(bodies, lambda body: _record(request, body, now + timedelta(microseconds=next(ticks))))
+    times = times_in_order(len(bodies))
+    records = attempt_each(bodies, lambda body: _record(request, body, next(times)))
     await request.runtime.writer.commit(accepted(records))
     return attempt_each(records, lambda record: {"id": record.id})
 

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db import transaction
 
 from feedback.jobs import current_turn, take_turn
+from feedback.judge.queue import queued_for_judge
 from feedback.models import Progress
 from feedback.retention import decisions_kept_from
 from feedback.settling.facts import Facts, facts_of
@@ -85,4 +86,5 @@ def _settle_batch(now: datetime) -> bool:
             Unsettled.objects.filter(pk__in=bulk.among(marks)).delete()
             for records in ([change.new for change in changes], rollups, key_spend, found, [*progress.values()], later):
                 bulk.insert(records, replace=True)
+            bulk.insert(queued_for_judge(changes, now))
     return True

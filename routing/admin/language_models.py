@@ -1,17 +1,21 @@
+import asyncio
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, JsonResponse
 from django.urls import URLPattern, path
+from django.views.decorators.http import require_POST
 from unfold.decorators import display
 
 from routing.admin.base import CheckedForm, RecordedAdmin, names
 from routing.catalogue import find_listing
 from routing.config_rules import dependant_problems, model_problems
+from routing.gateway.trial import Trial, try_model
 from routing.models import LanguageModel, Task
 from routing.upstream_keys import upstream_key
 
@@ -23,6 +27,21 @@ class LanguageModelForm(CheckedForm):
         return dependant_problems(self.instance) | model_problems(self.instance)
 
 
+class EndpointForm(CheckedForm):
+    """What a test of the connection needs. It obeys the same rules on keys as saving does."""
+
+    name = forms.CharField(required=False, max_length=200)
+
+    class Meta:
+        model = LanguageModel
+        fields = ["base_url", "upstream_model", "api_key_env", "timeout_s", "context_tokens"]
+
+    def problems(self) -> Mapping[str, str]:
+        self.instance.name = self.cleaned_data["name"]
+        needed = {"base_url": self.instance.base_url, "name": self.instance.upstream_name}
+        return model_problems(self.instance) | {field: "it is needed" for field, given in needed.items() if not given}
+
+
 @admin.register(LanguageModel)
 class LanguageModelAdmin(RecordedAdmin):
     form = LanguageModelForm
@@ -32,7 +51,7 @@ class LanguageModelAdmin(RecordedAdmin):
     search_fields = ["name", "upstream_model"]
     ordering = ["retired", "name"]
     actions = ["switch_off", "switch_on", "retire"]
-    change_form_after_template = "admin/routing/catalogue_hint.html"
+    change_form_after_template = "admin/routing/model_helpers.html"
     fieldsets = [
         (None, {"fields": ["name", "enabled"]}),
         (
@@ -45,14 +64,27 @@ class LanguageModelAdmin(RecordedAdmin):
     ]
 
     class Media:
-        js = ["admin/routing/catalogue.js"]
+        js = ["admin/routing/catalogue.js", "admin/routing/connection.js"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("tasks")
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.catalogue_view)
-        return [path("catalogue/", view, name="routing_languagemodel_catalogue"), *super().get_urls()]
+        guarded = self.admin_site.admin_view
+        return [
+            path("catalogue/", guarded(self.catalogue_view), name="routing_languagemodel_catalogue"),
+            path("test/", guarded(require_POST(self.test_view)), name="routing_languagemodel_test"),
+            *super().get_urls(),
+        ]
+
+    def test_view(self, request: HttpRequest) -> JsonResponse:
+        if not (self.has_add_permission(request) or self.has_change_permission(request)):
+            raise PermissionDenied
+        form = EndpointForm(request.POST)
+        if form.is_valid():
+            return JsonResponse(asyncio.run(try_model(form.instance))._asdict())
+        problems = (f"{form[field].label}: {errors[0]}" for field, errors in form.errors.items())
+        return JsonResponse(Trial(False, " ".join(problems))._asdict())
 
     def catalogue_view(self, request: HttpRequest) -> JsonResponse:
         if not self.has_view_permission(request):

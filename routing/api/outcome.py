@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 from uuid import UUID
 
 from django.db import models
@@ -23,6 +23,8 @@ from routing.api.support import (
     only,
     reply,
 )
+from routing.cache.machine import Entry
+from routing.conversations import Conversation, Turn
 from routing.ids import parse_id, tag_of
 from routing.models import Decision, LanguageModel, Outcome, Scope, Task
 from routing.models.decision import unpack_candidates
@@ -75,11 +77,13 @@ def unknown_decision() -> Refusal:
 class Known(NamedTuple):
     model_ids: Sequence[int] = ()  # Of the candidates, the chosen one first.
     erased: bool = False
+    conversation: str | None = None
+    routed: bool = True
 
 
 def _look_up(decision_ids: list[UUID]) -> dict[UUID, Known]:
-    rows = Decision.objects.filter(pk__in=decision_ids).values_list("pk", "packed_candidates", "erased")
-    return {pk: Known([each.model_id for each in unpack_candidates(packed)], erased) for pk, packed, erased in rows}
+    rows = Decision.objects.filter(pk__in=decision_ids).values_list("pk", "packed_candidates", *Known._fields[1:])
+    return {pk: Known([each.model_id for each in unpack_candidates(packed)], *rest) for pk, packed, *rest in rows}
 
 
 def _fallback(name: str, task: Task, candidates: Sequence[LanguageModel]) -> LanguageModel:
@@ -110,6 +114,16 @@ def _records(request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UU
     return outcome_records(outcome, task, served_by, None if decision.erased else body.response)
 
 
+def _moved_conversation(request: ApiRequest, outcome: Any, known: Mapping[UUID, Known]) -> list[Entry]:
+    """Where a fallback answered, the conversation's tool loop and prompt cache are now with that model."""
+    directory, decision = request.runtime.directory, known[outcome.pk]
+    if outcome.failed or not decision.conversation or outcome.model_id == decision.model_ids[0]:
+        return []
+    model, tokens = directory.models[outcome.model_id], outcome.input_tokens + outcome.output_tokens
+    turn = Turn.ended_now(outcome.pk, model, routed=decision.routed, tokens=tokens)
+    return Conversation(request.caller, tag_of(outcome.pk).task_id, decision.conversation).entries(turn)
+
+
 async def _record_each(
     request: ApiRequest, reports: Sequence[tuple[str, OutcomeIn] | Refusal]
 ) -> list[dict[str, UUID] | Refusal]:
@@ -124,6 +138,8 @@ async def _record_each(
         known = dict.fromkeys(decision_ids, Known()) | known
     results = attempt_each(reports, lambda report: _records(request, *report, known))
     await request.runtime.writer.commit([record for records in accepted(results) for record in records])
+    moves = (_moved_conversation(request, records[0], known) for records in accepted(results))
+    await request.runtime.cache.write([entry for entries in moves for entry in entries])
     return attempt_each(results, lambda records: {"decision": records[0].pk})
 
 

@@ -85,7 +85,7 @@ def _admitted(request: ApiRequest, body: RouteIn) -> tuple[LiveTask, Ask, Conver
     eligible = eligible_models(live, tokens, allowed, param=measured)
     request.runtime.limits.admit(caller.key, directory.spend)
     ask = Ask(text, tokens, eligible, caller.key.pk, body.reference, body.conversation, body.user, allowed)
-    return live, ask, Conversation(caller, live.task, body.conversation, body.messages or ())
+    return live, ask, Conversation(caller, live.task.pk, body.conversation, body.messages or ())
 
 
 def _turn(decided: Decided) -> Turn:

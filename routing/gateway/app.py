@@ -66,7 +66,7 @@ async def _decide(scope: Scope, caller: Caller, raw: bytes) -> Exchange:
     ask = Ask(
         chat.text, chat.input_tokens, fitting, caller.key.pk, chat.reference, chat.conversation, chat.user, allowed
     )
-    conversation = Conversation(caller, live.task, chat.conversation, chat.body["messages"])
+    conversation = Conversation(caller, live.task.pk, chat.conversation, chat.body["messages"])
     conversation.follow_answers(retried=chat.retried)
     conversation.steer(ask, live, await runtime.cache.read(conversation.keys))
     await keep_available(ask, live.pool, endpoints, runtime.limits)

@@ -59,6 +59,7 @@ class Failure(Exception):
         ours = {"message": message, "type": kind or "invalid_request_error", "param": None, "code": fault.value.label}
         self.error = ours if error is None or fault.value.status else ours | error
         self.retry_after_s: float | None = None
+        self.maybe_billed = True  # False where the endpoint refused the call, or was never reached.
 
 
 def error_in(document: Any) -> dict[str, Any] | None:

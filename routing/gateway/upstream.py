@@ -77,6 +77,7 @@ class Endpoint:
         with suppress(ValueError):
             document = self._read(refusal)
         failure = failure_from(response.status, document)
+        failure.maybe_billed = False
         with suppress(ValueError):
             failure.retry_after_s = min(max(0.0, float(response.headers.get("Retry-After", ""))), 86400)
         raise failure
@@ -102,15 +103,15 @@ class Endpoint:
         try:
             yield
         except aiohttp.ConnectionTimeoutError:
-            raise Failure(Fault.BROKEN, f"no connection within {CONNECT_TIMEOUT_S:g} s") from None
+            raise _unreached(f"no connection within {CONNECT_TIMEOUT_S:g} s") from None
         except TimeoutError:
             raise self.timed_out() from None
         except aiohttp.ClientSSLError:
-            raise Failure(Fault.MISCONFIGURED, "no trusted TLS connection could be made") from None
+            raise _unreached("no trusted TLS connection could be made") from None
         except aiohttp.ClientConnectorDNSError:
-            raise Failure(Fault.BROKEN, "its host name could not be resolved") from None
+            raise _unreached("its host name could not be resolved") from None
         except aiohttp.ClientConnectorError:
-            raise Failure(Fault.BROKEN, "nothing accepts connections at its address") from None
+            raise _unreached("nothing accepts connections at its address") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
             raise Failure(Fault.BROKEN, "the connection broke") from None
         except ValueError:
@@ -118,6 +119,12 @@ class Endpoint:
 
     def timed_out(self) -> Failure:
         return Failure(Fault.TIMEOUT, f"no answer within {self.model.timeout_s:g} s")
+
+
+def _unreached(cause: str) -> Failure:
+    failure = Failure(Fault.BROKEN, cause)
+    failure.maybe_billed = False
+    return failure
 
 
 async def _body_of(response: aiohttp.ClientResponse) -> bytes:
@@ -164,7 +171,7 @@ class Endpoints:
         endpoint.model = model
         return endpoint
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._session.close()
 
 

@@ -25,8 +25,12 @@ class Web:
         eventually(lambda: self._server.started)
 
     @property
+    def state(self):
+        return self._server.lifespan.state
+
+    @property
     def runtime(self):
-        return self._server.lifespan.state["runtime"]
+        return self.state["runtime"]
 
     def refresh(self):
         """Return once the server routes by what the database holds now."""

@@ -1,0 +1,116 @@
+"""Which audit the judge gets next, and what its cap has paid for.
+
+Audits go in the order of a random lot, and the cap is released evenly over the day. So a cap that binds leaves a random
+sample of all hours and lengths, rather than the morning's traffic or the short answers.
+"""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Sum
+
+from feedback.buckets import DAY, floor_to
+from feedback.judge.verdicts import most_input_tokens, question_for
+from feedback.labels import new_feedback
+from feedback.models import Feedback, JudgeCall, Signal, Source
+from feedback.settling.restating import Restatement
+from routing import clock
+from routing.log.records import write_records
+from routing.models import Decision, LanguageModel, Task
+
+WAITS_FOR = timedelta(days=3)
+HEAD_START = 0.1  # The share of the cap that is there at midnight.
+DISCARDED_AT_ONCE = 50
+
+
+class JudgeFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Case:
+    decision_id: UUID
+    texts: tuple[str, str]  # The prompt and the response.
+    question: dict[str, Any]
+
+
+def queued_for_judge(changes: Sequence[Restatement], now: datetime) -> list[JudgeCall]:
+    """A place for each audit whose answer has been reported. One that has a place keeps it, lot and all."""
+    return [
+        JudgeCall(decision_id=c.facts.id, task_id=c.facts.task_id, created_at=c.facts.created_at, lot=random.random())
+        for c in changes
+        if c.new.audit
+        and c.facts.judge_revision
+        and c.new.answered
+        and c.new.cost_reported
+        and c.facts.created_at > now - WAITS_FOR
+    ]
+
+
+def _case(call: JudgeCall, task: Task, judge: LanguageModel, now: datetime) -> Case | None:
+    """None if this judge may not, or need not, see it."""
+    due = Decision.objects.filter(pk=call.pk, judge_revision=task.judge_revision, settlement__answered=True)
+    found = due.values_list("allow", "prompt_text__text", "response_text__text").first()
+    if found is None or call.created_at < now - WAITS_FOR:
+        return None
+    allow, prompt, response = found
+    if prompt is None or response is None or (allow is not None and judge.pk not in allow):
+        return None
+    if Feedback.objects.filter(decision=call.pk, source=Source.JUDGE).exists():
+        return None
+    return Case(call.pk, (prompt, response), question_for(task, judge, prompt, response))
+
+
+def claim_next(task: Task, judge: LanguageModel) -> Case | None:
+    """Reserve the most that the next call can cost. None when nothing waits, or the cap has no room for it yet."""
+    waiting = JudgeCall.objects.filter(task=task, called_at=None).order_by("lot")
+    while calls := list(waiting[:DISCARDED_AT_ONCE]):
+        now, discarded = clock.now(), []
+        for call in calls:
+            if case := _case(call, task, judge, now):
+                break
+            discarded.append(call.pk)
+        if discarded:
+            waiting.filter(pk__in=discarded).delete()
+        if case is None:
+            continue
+        most_usd = judge.cost_usd(most_input_tokens(case.question), case.question["max_tokens"])
+        with transaction.atomic():
+            # Two workers can get here with the same audit, or with the last of the cap. The task's row orders them.
+            current = Task.objects.select_for_update(no_key=True).get(pk=task.pk)
+            if current.judge_revision != task.judge_revision or not _has_room(current, most_usd, now):
+                return None
+            if waiting.filter(pk=case.decision_id).update(called_at=now, cost_usd=most_usd):
+                return case
+    return None
+
+
+def _has_room(task: Task, most_usd: float, now: datetime) -> bool:
+    cap, midnight = task.judge_daily_cap_usd, floor_to(now.timestamp(), DAY)
+    if 0 < cap < most_usd:
+        raise JudgeFailed(f"its daily cap of ${cap:g} is less than one verdict may cost (${most_usd:.2g})")
+    today = JudgeCall.objects.filter(task=task, called_at__gte=datetime.fromtimestamp(midnight, UTC))
+    spent = today.aggregate(usd=Sum("cost_usd"))["usd"] or 0.0
+    released = cap * (HEAD_START + (now.timestamp() - midnight) / DAY)
+    return bool(spent <= released and spent + most_usd <= cap)
+
+
+def put_back(case: Case) -> None:
+    """The call was refused before it cost anything."""
+    JudgeCall.objects.filter(pk=case.decision_id).update(called_at=None, cost_usd=0)
+
+
+def verdict_record(case: Case, satisfied: bool | None, cost_usd: float) -> Feedback:
+    about = {"decision_id": case.decision_id, "cost_usd": cost_usd}
+    return new_feedback(Signal.AUDIT, at=clock.now(), source=Source.JUDGE, satisfied=satisfied, **about)
+
+
+def record(verdict: Feedback) -> None:
+    with transaction.atomic():
+        JudgeCall.objects.filter(pk=verdict.decision_id).update(cost_usd=verdict.cost_usd)
+        write_records([verdict])

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.chat import Chat
+from tests.support.making import edit
+
+
+@pytest.fixture
+def unpinned(api, web, provider, small, large):
+    for model in (small, large):
+        edit(model, base_url=provider.url)
+    chat = Chat(web.url, api.secret, web.refresh)
+    yield chat
+    chat.sdk.close()
+
+
+@pytest.fixture
+def chat(unpinned, task, small):
+    """Every request goes to small first, and large is its fallback."""
+    edit(task, pinned_model=small)
+    return unpinned
