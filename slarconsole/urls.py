@@ -8,3 +8,8 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("slarconsole.console.urls")),
 ]
+
+handler400 = "slarconsole.console.errors.bad_request"
+handler403 = "slarconsole.console.errors.forbidden"
+handler404 = "slarconsole.console.errors.not_found"
+handler500 = "slarconsole.console.errors.server_error"

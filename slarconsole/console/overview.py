@@ -1,9 +1,98 @@
+"""Every task at a glance, worst first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from feedback.models import Alert
+from feedback.standing import standings
+from feedback.timeline import Axis, Timeline, timelines
+from routing import clock
+from routing.models import ApiKey, Decision, LanguageModel, Task
 from slarconsole.console.access import viewer_required
+from slarconsole.console.ranges import default_range
+from slarconsole.console.summaries import Summary, summary_of
+
+TASKS_PER_PAGE = 25
+ALERTS_SHOWN = 4
+SPARK_STEPS, SPARK_STEPS_WHEN_MANY, MANY_TASKS = 28, 7, 8
+SPARK_WIDTH, SPARK_HEIGHT = 96, 28
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    """The signed queue, in SVG units. What lies above `zero` is backlog."""
+
+    points: str
+    first_x: float
+    last_y: float
+    zero: float
+
+
+def sparkline(timeline: Timeline) -> Sparkline | None:
+    steps = [(at, each.shortfall) for at, each in enumerate(timeline.assessments) if each.requests]
+    if not steps:
+        return None
+    at, owed = np.array(steps).T
+    top, bottom = max(owed.max(), 1), min(owed.min(), -1)
+    x = (at + 1) / len(timeline.axis) * SPARK_WIDTH
+    *y, zero = np.round((top - np.append(owed, 0)) / (top - bottom) * SPARK_HEIGHT, 1).tolist()
+    return Sparkline(" ".join(map("{:.1f},{}".format, x, y)), round(x[0], 1), y[-1], zero)
+
+
+def _totals(summaries: Sequence[Summary]) -> dict[str, Any]:
+    savings = [each.saving for each in summaries if each.saving]
+    saved, baseline = sum(each.usd for each in savings), sum(each.baseline for each in savings)
+    windows = {each.task.window_days for each in summaries}
+    return {
+        "tasks": len(summaries),
+        "holding": sum(each.status == "holding" for each in summaries),
+        "proven": sum(each.status == "holding" and each.assessment.proven for each in summaries),
+        "unverified": sum(each.status == "unverified" for each in summaries),
+        "requests": sum(each.requests for each in summaries),
+        "spend": sum(each.window.usage.spend_usd for each in summaries),
+        "saved": saved if savings else None,
+        "saved_share": saved / baseline if baseline else None,
+        "measured": all(each.measured for each in savings),
+        "period": f"last {windows.pop()} days" if len(windows) == 1 else "SLA windows",
+    }
+
+
+def _first_steps(tasks: Sequence[Task]) -> dict[str, Any] | None:
+    """None once a request has been routed."""
+    if Decision.objects.exists():
+        return None
+    return {
+        "models": LanguageModel.objects.filter(retired=False).count(),
+        "task": tasks[0] if tasks else None,
+        "key": ApiKey.objects.filter(revoked_at=None).exists(),
+    }
 
 
 @viewer_required
 def page(request: HttpRequest) -> HttpResponse:
-    return render(request, "console/base.html")
+    everything = list(Task.objects.all())
+    tasks = [task for task in everything if not task.retired]
+    summaries = sorted(map(summary_of, standings(tasks)), key=lambda summary: summary.rank)
+    shown = Paginator(summaries, TASKS_PER_PAGE).get_page(request.GET.get("page"))
+    recent, now = default_range(tasks), clock.now()
+    axis = Axis.over(
+        recent.start, now, now=now, steps=SPARK_STEPS_WHEN_MANY if len(shown) > MANY_TASKS else SPARK_STEPS
+    )
+    lines = timelines([summary.task for summary in shown], axis)
+    alerts = Alert.objects.open().select_related("task").order_by("severity", "-opened_at")  # Critical sorts first.
+    context = {
+        "alerts": alerts[:ALERTS_SHOWN],
+        "shown": shown,
+        "rows": [(summary, sparkline(lines[summary.task.pk])) for summary in shown],
+        "recent": recent,
+        "totals": _totals(summaries),
+        "retired": [task for task in everything if task.retired],
+        "first_steps": _first_steps(tasks),
+    }
+    return render(request, "console/overview.html", context)

@@ -1,13 +1,25 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from slarconsole.console import alerts, overview, task_page
+from slarconsole.console import alerts, decisions, overview, planner, plumbing, report, review, system, task_page
 
 urlpatterns = [
     path("", overview.page, name="overview"),
     path("login/", LoginView.as_view(template_name="console/login.html"), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("tasks/<slug:slug>/", task_page.page, name="task"),
+    path("tasks/<slug:slug>/charts/", task_page.charts, name="charts"),
+    path("tasks/<slug:slug>/planner/", planner.page, name="planner"),
+    path("tasks/<slug:slug>/review/", review.page, name="task_review"),
+    path("tasks/<slug:slug>/review/verdict/", review.verdict, name="verdict"),
+    path("review/", review.index, name="review"),
+    path("decisions/", decisions.index, name="decisions"),
+    path("decisions/<uuid:decision_id>/", decisions.page, name="decision"),
+    path("report/", report.page, name="report"),
+    path("report.csv", report.download, name="report_csv"),
+    path("system/", system.page, name="system"),
+    path("pulse/", plumbing.pulse, name="pulse"),
+    path(plumbing.PLOTLY_PATH, plumbing.plotly_script, name="plotly"),
     path("alerts/", alerts.page, name="alerts"),
     path("alerts/test/", alerts.send_test, name="alert-test"),
     path("alerts/<int:pk>/", alerts.detail, name="alert"),

@@ -1,11 +1,20 @@
-"""Numbers as people read them. A missing one is a dash, never a zero."""
+"""Figures as people read them. A missing one is a dash, never a zero."""
 
 from math import floor, log10
+
+from routing.engine.assessment import MIN_AUDITS, Assessment
 
 MISSING = "–"
 MINUS = "−"
 _LARGE = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _PERIODS = ((86_400, 2, "days"), (3600, 2, "h"), (60, 2, "min"))
+_BASES = {
+    "none": "No audits",
+    "reviewers": "Reviewers",
+    "judge": "Judge alone, model-labelled",
+    "corrected_judge": "Judge, model-labelled and corrected",
+    "declared_random": "Ratings declared random",
+}
 
 
 def _signed(text: str) -> str:
@@ -67,3 +76,36 @@ def duration(seconds: float | None) -> str:
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
+
+
+def interval(assessment: Assessment) -> str:
+    return MISSING if assessment.low is None else f"{percent(assessment.low)[:-1]}–{percent(assessment.high)}"
+
+
+def satisfaction(assessment: Assessment) -> str:
+    if assessment.estimate is None:
+        return "an unknown level, for want of audits"
+    return f"{percent(assessment.estimate)} ({interval(assessment)})"
+
+
+def basis(assessment: Assessment) -> str:
+    """What an estimate rests on, in a few words."""
+    return _BASES[assessment.basis]
+
+
+def evidence(assessment: Assessment) -> str:
+    """What an estimate rests on, in full."""
+    audits, pairs = count(assessment.audits), count(assessment.pairs)
+    if assessment.estimate is None:
+        return f"{audits} of the {MIN_AUDITS} answered audits that an estimate needs."
+    if assessment.basis == "reviewers":
+        return f"{audits} randomly drawn audits, answered by reviewers."
+    if assessment.basis == "declared_random":
+        return f"{audits} labels, counting users' ratings, which an operator has declared to be a random sample."
+    judged = f"{audits} randomly drawn audits, model-labelled by a judge where no reviewer answered."
+    if not assessment.pairs:
+        return f"{judged} No reviewer has checked the judge, so its errors are not in the interval."
+    agreed = f"The judge agreed with reviewers on {percent(assessment.agreement, 0)} of {pairs}"
+    if assessment.basis == "judge":
+        return f"{judged} {agreed}: too few to correct for its errors, which are not in the interval."
+    return f"{judged} {agreed}, and the estimate is corrected for its errors."

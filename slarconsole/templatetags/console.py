@@ -3,21 +3,26 @@
 from datetime import datetime
 
 from django import template
+from django.http import HttpRequest
 from django.templatetags.static import static
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from routing import clock
 from slarconsole.console import wording
+from slarconsole.console.frame import current_frame
 
 register = template.Library()
 
 for format_number in (
     *(wording.compact, wording.count, wording.usd, wording.duration),
     *(wording.percent, wording.target, wording.points),
+    *(wording.interval, wording.basis, wording.evidence),
 ):
     register.filter(format_number.__name__, format_number)
+register.simple_tag(current_frame)
 
+SECTIONS = {"task_review": "review", "decision": "decisions", "task": "overview", "planner": "overview"}
 STATUS_TONES = {"holding": "good", "at_risk": "warning", "breached": "bad", "unreachable": "bad", "unverified": "plain"}
 
 
@@ -57,3 +62,20 @@ def ago(at: datetime | None) -> str:
 @register.filter
 def moment(at: datetime | None, pattern: str = "j M Y, H:i") -> str:
     return _time(at, dateformat.format(timezone.localtime(at), pattern)) if at else wording.MISSING
+
+
+@register.filter
+def times(number: float | None, factor: float | str) -> float | None:
+    return None if number is None else number * float(factor)
+
+
+@register.filter
+def tone(status: str) -> str:
+    return STATUS_TONES[status]
+
+
+@register.filter
+def section(request: HttpRequest) -> str:
+    """The entry of the navigation that a page belongs under."""
+    name = request.resolver_match.url_name if request.resolver_match else None
+    return "alerts" if request.path.startswith("/alerts/") else SECTIONS.get(name or "", name or "")

@@ -1,0 +1,81 @@
+"""Why a decision went the way that it did, in plain words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from routing.models import Candidate, Decision, Reason
+from slarconsole.console.wording import percent, usd
+
+
+@dataclass(frozen=True)
+class Rival:
+    name: str
+    candidate: Candidate
+    chosen: bool
+    verdict: str
+
+
+def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
+    """Paragraphs, the main one first."""
+    model, proposed, chosen = names[decision.model_id], names[decision.proposed_model_id], decision.candidates[0]
+    own_choice = f"Left to itself, the router would {'also ' * (proposed == model)}have chosen {proposed}."
+    match decision.reason:
+        case Reason.PINNED:
+            return [f"An operator had pinned the task to {model}.", own_choice]
+        case Reason.CONTROL:
+            return [f"The request fell into the control group, so {model} got it. It is outside the SLA.", own_choice]
+        case Reason.LEARNER_FAULT:
+            return [f"The predictor had failed, so {model} got the request as the safe choice."]
+        case Reason.UNVERIFIED:
+            return [
+                f"The task had too few answered audits to trust its predictions, so {model} got it as the safe choice.",
+                "Routing by value starts once the task is verified.",
+            ]
+        case Reason.TOOL_LOOP:
+            return [f"The request continued a tool loop that {model} had begun, and a loop stays on its model."]
+        case Reason.REGENERATED:
+            return [
+                f"The user had asked for another answer, so {model} got the request.",
+                "That goes to a model more likely to satisfy than the last one, or else to the likeliest.",
+            ]
+        case Reason.EXPLORED:
+            return [
+                f"The router was exploring. {model} was not its best guess, and was tried to learn how it does.",
+                f"This choice had a chance of {percent(decision.probability)}.",
+            ]
+    if len(decision.candidates) == 1:
+        return [f"{model} was the only model that could take this request."]
+    owed = round(decision.backlog)
+    backlog = f"a backlog of {owed:,} satisfied answer{'s' * (owed != 1)}" if owed else "no backlog"
+    return [
+        f"{model} was the best value: a {percent(chosen.predicted)} chance of satisfying the user, "
+        f"for an expected {usd(chosen.cost_usd)}.",
+        f"With a target of {percent(decision.target)} and {backlog}, the router would pay up to "
+        f"{usd(decision.price / 100)} for each point of that chance.",
+    ]
+
+
+def rivals(decision: Decision, names: Mapping[int, str]) -> list[Rival]:
+    """The chosen model, then its fallbacks."""
+    chosen, *others = decision.candidates
+    return [
+        Rival(names[chosen.model_id], chosen, True, ""),
+        *(Rival(names[other.model_id], other, False, _against(decision, chosen, other)) for other in others),
+    ]
+
+
+def _against(decision: Decision, chosen: Candidate, other: Candidate) -> str:
+    extra, gain = other.cost_usd - chosen.cost_usd, other.predicted - chosen.predicted
+    worth, gap = decision.price * gain, f"{abs(gain) * 100:.1f} points"
+    if worth > extra:
+        if decision.reason != Reason.BEST_VALUE:
+            return "Better value on these figures."
+        return (
+            "Better value on these figures alone. The router also discounts a dear model that it is unsure of, "
+            "and counts a prompt cache that a switch would lose."
+        )
+    if extra < 0:
+        return f"Saves {usd(-extra)}, but loses {gap}, worth {usd(-worth)}."
+    if gain > 0:
+        return f"Gains {gap}, worth {usd(worth)}, but costs {usd(extra)} more."
+    return "No cheaper, and no more likely to satisfy."

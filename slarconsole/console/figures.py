@@ -1,0 +1,112 @@
+"""Plotly figures as plain data. Colours are the stylesheet's tokens, which the browser resolves for its theme.
+
+Plotly's Python classes would spend longer validating a figure than the database spends on reading it.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from html import escape
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+import orjson
+from django.utils import timezone
+
+from routing.engine.arrays import Floats
+from slarconsole.console.events import Event
+
+Trace = dict[str, Any]
+Figure = dict[str, Any]
+Values = Floats | Sequence[Any]
+
+ACCENT, INK, MUTED, FAINT = "var(--accent)", "var(--ink)", "var(--muted)", "var(--line-strong)"
+SERIES_COLOURS = 8
+PERCENT_AXIS = {"tickformat": ".1~%", "hoverformat": ".1%"}
+DOLLAR_AXIS = {"tickprefix": "$", "tickformat": ",~f", "hoverformat": ",.3r", "rangemode": "tozero"}
+
+
+def series_colour(place: int) -> str:
+    return f"var(--series-{place % SERIES_COLOURS})"
+
+
+def wash(colour: str, percent: int = 14) -> str:
+    return f"color-mix(in srgb, {colour} {percent}%, transparent)"
+
+
+def as_text(text: str) -> str:
+    """Plotly reads labels as a subset of HTML."""
+    return escape(text, quote=False)
+
+
+def wall_times(unix_times: Iterable[float]) -> list[str]:
+    """Plotly knows no time zones, so it gets the visitor's wall clock."""
+    zone = timezone.get_current_timezone()
+    return [datetime.fromtimestamp(at, UTC).astimezone(zone).isoformat(" ")[:19] for at in unix_times]
+
+
+def ratio(part: Floats, whole: Floats) -> Floats:
+    """Missing where there is nothing to divide by, which leaves a gap in a line."""
+    return np.divide(part, whole, out=np.full(len(whole), np.nan), where=whole > 0.5)
+
+
+def line(name: str, x: Values, y: Values, colour: str, **style: Any) -> Trace:
+    known = np.pad(np.isfinite(np.array(y, dtype=float)), 1)
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]  # A point between two gaps has no line to show it.
+    trace = {"name": as_text(name), "x": x, "y": y, "mode": "lines", "line": {"color": colour, "width": 2} | style}
+    if alone.any() and style.get("width", 1):
+        trace |= {"mode": "lines+markers", "marker": {"color": colour, "size": 5 * alone, "line": {"width": 0}}}
+    return trace
+
+
+def band(x: Values, low: Values, high: Values) -> list[Trace]:
+    """An interval's area. Each stretch between gaps is an outline of its own, so that no gap is painted over."""
+    known = np.flatnonzero(np.isfinite(np.array(low, dtype=float)))
+    outline: list[tuple[Any, Any]] = []
+    for stretch in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
+        outline += [*((x[at], low[at]) for at in stretch), *((x[at], high[at]) for at in stretch[::-1]), (None, None)]
+    across, up = zip(*outline, strict=True)
+    area = {"fill": "toself", "fillcolor": wash(ACCENT), "hoverinfo": "skip", "mode": "lines", "line": {"width": 0}}
+    return [{"name": "95% interval", "x": across, "y": up, **area}] if len(known) else []
+
+
+def with_interval(trace: Trace, low: Values, high: Values, number: str = ".1%", unit: str = "") -> Trace:
+    """Makes the hover label give the interval too."""
+    estimate, least, most = (f"{unit}%{{{value}:{number}}}" for value in ("y", "customdata[0]", "customdata[1]"))
+    return trace | {"customdata": list(zip(low, high, strict=True)), "hovertemplate": f"{estimate} ({least} to {most})"}
+
+
+def dots(name: str, x: Values, y: Values, low: Values, high: Values) -> Trace:
+    """Estimates with their intervals as whiskers."""
+    middle, least, most = (np.array(values, dtype=float) for values in (y, low, high))
+    whiskers = {"array": most - middle, "arrayminus": middle - least, "color": wash(ACCENT, 55), "width": 0}
+    trace = {"name": name, "x": x, "y": y, "mode": "markers", "marker": {"color": ACCENT, "size": 7}}
+    return with_interval(trace | {"error_y": whiskers | {"thickness": 2, "symmetric": False}}, low, high)
+
+
+def marks(events: Sequence[Event]) -> dict[str, Any]:
+    """Layout that puts a rule and a sign on a time axis for each event: a triangle for an alert, else a diamond."""
+    shapes, annotations = [], []
+    for event, at in zip(events, wall_times(event.at.timestamp() for event in events), strict=True):
+        sign, colour = ("▲", "var(--bad)") if event.alert else ("◆", MUTED)
+        rule = {"color": wash(colour, 60), "width": 1, "dash": "2px,3px"}
+        shapes.append({"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "line": rule})
+        together = (part for other in events if other.at == event.at for part in wrap(other.text, 48))
+        place = {"x": at, "y": 1, "yref": "paper", "xanchor": "center", "yanchor": "bottom", "showarrow": False}
+        label = {"text": sign, "font": {"color": colour, "size": 11}, "hovertext": "<br>".join(map(as_text, together))}
+        annotations.append(place | label)
+    return {"shapes": shapes, "annotations": annotations}
+
+
+def figure(traces: Sequence[Trace], summary: str, **layout: Any) -> Figure:
+    """`summary` says in words what the chart shows, for those who cannot see it."""
+    return {"data": traces, "layout": layout, "summary": summary}
+
+
+def nothing(reason: str) -> Figure:
+    return {"data": [], "summary": reason}
+
+
+def as_json(figures: dict[str, Figure]) -> bytes:
+    """orjson writes arrays, and writes NaN as the null that Plotly takes for a gap."""
+    return orjson.dumps(figures, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -1,0 +1,42 @@
+"""What every page shows around its content: the open alerts, and whether its figures are up to date."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+
+from feedback import learning
+from feedback.models import Alert, Job
+from feedback.settling import settle
+from routing import clock
+from routing.models import Unsettled
+
+STALE_AFTER = timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class Frame:
+    simulated: bool
+    open_alerts: int
+    counted_until: datetime | None  # Set when the figures lack what came after it.
+    learned_until: datetime | None  # Set when the router has not learned since.
+
+
+def oldest_due(now: datetime) -> datetime | None:
+    """When the news that has waited longest for settling came in."""
+    return Unsettled.objects.filter(due_at__lte=now).order_by("due_at").values_list("due_at", flat=True).first()
+
+
+def current_frame() -> Frame:
+    now = clock.now()
+    succeeded = dict(Job.objects.filter(name__in=(settle.JOB, learning.JOB)).values_list("name", "succeeded_at"))
+
+    def stale(*moments: datetime | None) -> datetime | None:
+        return min((at for at in moments if at and now - at > STALE_AFTER), default=None)
+
+    return Frame(
+        simulated=settings.SIMULATED,
+        open_alerts=Alert.objects.open().count(),
+        counted_until=stale(oldest_due(now), succeeded.get(settle.JOB)),
+        learned_until=stale(succeeded.get(learning.JOB)),
+    )

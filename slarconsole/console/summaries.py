@@ -1,0 +1,95 @@
+"""A task's standing as the overview and its own page put it: the figures, and what to do next."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from django.urls import reverse
+
+from feedback.savings import Saving, saving_of
+from feedback.standing import Standing
+from routing.engine.assessment import MIN_AUDITS
+from slarconsole.console import wording
+
+WORST_FIRST = ("breached", "unreachable", "at_risk", "unverified", "holding")
+GAUGE_REACH = 0.10  # From the target, in the middle, to either end.
+
+
+class Advice(NamedTuple):
+    text: str
+    action: str = ""
+    url: str = ""
+    for_reviewers: bool = False
+
+
+@dataclass(frozen=True)
+class Summary(Standing):
+    @property
+    def headroom(self) -> float | None:
+        return None if self.assessment.estimate is None else self.assessment.estimate - self.target_in_force
+
+    @property
+    def target_moved(self) -> bool:
+        """Whether the window holds decisions that were made under another target."""
+        return abs(self.target_in_force - self.task.target) >= 0.0005
+
+    @cached_property
+    def requests(self) -> float:
+        return self.window.usage.sum("requests")
+
+    @cached_property
+    def saving(self) -> Saving | None:
+        return saving_of(self.window)
+
+    @property
+    def saved_usd(self) -> float | None:
+        return self.saving.usd if self.saving else None
+
+    @property
+    def spend_per_thousand(self) -> float:
+        return 1000 * self.window.usage.spend_usd / max(self.requests, 1)
+
+    @property
+    def rank(self) -> tuple[int, float, str]:
+        return WORST_FIRST.index(self.status), self.headroom or 0, self.task.slug
+
+    @property
+    def gauge(self) -> dict[str, str]:
+        """Where the interval and the estimate lie on a bar, as CSS lengths."""
+        ends = {name: getattr(self.assessment, name) for name in ("low", "estimate", "high")}
+        places = {name: (at - self.target_in_force) / GAUGE_REACH for name, at in ends.items() if at is not None}
+        return {name: f"{(min(max(place, -1), 1) + 1) / 2:.1%}" for name, place in places.items()}
+
+    @property
+    def advice(self) -> Advice:
+        review, planner = (reverse(page, args=[self.task.slug]) for page in ("task_review", "planner"))
+        if not self.requests:
+            return Advice("No requests in the SLA window.")
+        if not self.task.rollout and not self.assessment.requests:
+            return Advice("Rollout is 0%: the safe model answers, and the router only logs what it would choose.")
+        match self.status:
+            case "unverified":
+                text = f"Nothing is claimed until {MIN_AUDITS} audits are answered, and {self.assessment.audits} are."
+                return Advice(text, "Review audits", review, for_reviewers=True)
+            case "unreachable":
+                best = wording.percent(self.steering and self.steering.reachable, 0)
+                return Advice(f"This pool can reach about {best}. It needs a better model.", "Plan a target", planner)
+            case "breached":
+                return Advice(f"The whole interval is under the target. {self._remedy}", "Plan a target", planner)
+            case "at_risk":
+                text = f"The estimate is under the target, but its interval still reaches it. {self._remedy}"
+                return Advice(text, "Review audits", review, for_reviewers=True)
+        if self.assessment.proven:
+            return Advice("Proven: the whole interval is at or above the target.")
+        text = "The estimate meets the target. That is not yet proven, since the interval reaches below it."
+        return Advice(text, "Review audits", review, for_reviewers=True)
+
+    @property
+    def _remedy(self) -> str:
+        if self.task.pinned_model_id:
+            return "The task is pinned, so the router cannot make up for it."
+        return "The backlog makes the router pay more for quality."
+
+
+def summary_of(standing: Standing) -> Summary:
+    return Summary(**vars(standing))

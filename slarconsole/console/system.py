@@ -1,0 +1,54 @@
+"""Whether the background work keeps up, and how good the predictors are."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from feedback.models import Job
+from routing import clock
+from routing.models import Predictor, Task, Unsettled
+from slarconsole.celery import EVERY_S
+from slarconsole.console.access import viewer_required
+from slarconsole.console.frame import STALE_AFTER, oldest_due
+
+MAX_COUNTED = 10_000
+VERSIONS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class JobRow:
+    job: Job
+    every_s: float | None
+
+    @property
+    def state(self) -> str:
+        if self.job.error:
+            return "failing"
+        if not self.job.succeeded_at:
+            return "waiting"
+        late = self.every_s and clock.now() - self.job.succeeded_at > STALE_AFTER + timedelta(seconds=2 * self.every_s)
+        return "late" if late else "fine"
+
+
+@viewer_required
+def page(request: HttpRequest) -> HttpResponse:
+    now = clock.now()
+    jobs = {name: Job(name=name) for name in EVERY_S} | Job.objects.in_bulk()
+    rows = [JobRow(job, EVERY_S.get(name)) for name, job in jobs.items()]
+    tasks = Task.objects.filter(retired=False).select_related("snapshot__predictor")
+    listed = list(tasks.defer("snapshot__predictor__arrays"))
+    chosen = next((task for task in listed if task.slug == request.GET.get("task")), listed[0] if listed else None)
+    waiting_since = oldest_due(now)
+    context = {
+        "due": Unsettled.objects.filter(due_at__lte=now)[:MAX_COUNTED].count(),
+        "max_counted": MAX_COUNTED,
+        "delay_s": (now - waiting_since).total_seconds() if waiting_since else None,
+        "jobs": rows,
+        "jobs_fine": sum(row.state == "fine" for row in rows),
+        "tasks": listed,
+        "chosen": chosen,
+        "versions": Predictor.objects.filter(task=chosen).defer("arrays").order_by("-version")[:VERSIONS_SHOWN],
+    }
+    return render(request, "console/system.html", context)

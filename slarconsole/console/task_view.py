@@ -1,0 +1,46 @@
+"""One task over one time range: what its charts and tables are both made from."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from feedback.models import Cut
+from feedback.timeline import Axis
+from feedback.totals import Totals, totals_of
+from routing import clock
+from routing.models import LanguageModel, Task
+from slarconsole.console.events import Event, events_of
+from slarconsole.console.figures import series_colour
+from slarconsole.console.ranges import TimeRange
+
+STEPS = 120
+
+
+@dataclass(frozen=True)
+class TaskView:
+    task: Task
+    range: TimeRange
+
+    @cached_property
+    def axis(self) -> Axis:
+        now = clock.now()
+        return Axis.over(self.range.start, self.range.end or now, now=now, steps=STEPS)
+
+    @property
+    def period(self) -> tuple[datetime, datetime]:
+        """The range, widened to whole steps."""
+        return datetime.fromtimestamp(self.axis.edges[0], UTC), datetime.fromtimestamp(self.axis.edges[-1], UTC)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return events_of(self.task, *self.period)
+
+    def totals(self, cut: Cut) -> Totals:
+        return totals_of([self.task], *self.period, cut=cut)[self.task.pk]
+
+    def coloured_models(self, totals: Totals) -> list[tuple[LanguageModel, str]]:
+        """The pool and any other model that answered, cheapest first. A colour does not depend on the range."""
+        pool = set(self.task.models.values_list("pk", flat=True))
+        models = LanguageModel.objects.filter(pk__in=pool | set(totals.slice.tolist()))
+        ordered = sorted(models, key=lambda model: (model.pk not in pool, model.list_price, model.pk))
+        return [(model, series_colour(place)) for place, model in enumerate(ordered)]

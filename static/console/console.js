@@ -1,0 +1,100 @@
+// What every page does: follow the visitor's time zone and theme, stay live, and answer keys.
+
+const YEAR_S = 365 * 86400;
+const root = document.documentElement;
+
+function remember(name, value) {
+  document.cookie = `${name}=${encodeURIComponent(value)}; path=/; max-age=${YEAR_S}; samesite=lax`;
+}
+
+function followZone() {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const known = () => document.cookie.split("; ").includes(`slar_zone=${encodeURIComponent(zone)}`);
+  if (known()) return;
+  remember("slar_zone", zone);
+  const shownIn = document.body.dataset.zone;
+  if (known() && shownIn && shownIn !== zone) location.reload();
+}
+
+function switchTheme() {
+  const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (root.dataset.theme || systemTheme) === "dark" ? "light" : "dark";
+  root.dataset.theme = theme === systemTheme ? "" : theme; // Back at the system's theme, it follows the system again.
+  remember("slar_theme", root.dataset.theme);
+  document.dispatchEvent(new Event("theme"));
+}
+
+async function copySnippet(button) {
+  const code = button.parentElement.querySelector("code");
+  const note = button.querySelector("[role=status]");
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(code.textContent);
+    note.textContent = "Copied";
+  } else {
+    getSelection().selectAllChildren(code); // Browsers keep the clipboard from pages on plain HTTP.
+    note.textContent = "Selected";
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-switch-theme]")) switchTheme();
+  if (target.closest("[data-print]")) print();
+  if (target.closest("[data-copy]")) copySnippet(target.closest("[data-copy]"));
+  document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = menu.contains(target)));
+});
+
+document.addEventListener("change", ({ target }) => target.closest("[data-submit-on-change]")?.requestSubmit());
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") document.querySelector(".menu[open] summary")?.click();
+  // A key that is held down must not answer audits that nobody has read.
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, select, textarea") || !/^[a-z]$/i.test(event.key)) return;
+  document.querySelector(`[aria-keyshortcuts="${event.key.toLowerCase()}"]`)?.click();
+});
+
+// A page stays live by fetching itself; htmx puts each part that is marked hx-swap-oob in the place of the old one.
+
+const STOPS = "a, button, [tabindex]";
+const places = new Map();
+const isPoll = (event) => event.detail.requestConfig?.elt.id === "poll";
+
+document.addEventListener("visibilitychange", () => document.hidden || document.dispatchEvent(new Event("wake")));
+
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  // A tab in the background needs only the alert count for its title.
+  if (detail.elt.id === "poll" && document.hidden) detail.path = detail.elt.dataset.pulse;
+});
+
+document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  const part = detail.target;
+  const selection = getSelection();
+  if (part.matches(":active") || (!selection.isCollapsed && part.contains(selection.anchorNode))) {
+    detail.shouldSwap = false; // It would swallow a click, or the text that is being copied.
+    return;
+  }
+  const stops = [...part.querySelectorAll(STOPS)];
+  const scrolls = stops.map((stop) => [stop.scrollLeft, stop.scrollTop]);
+  places.set(part.id, { focused: stops.indexOf(document.activeElement), scrolls });
+});
+
+document.addEventListener("htmx:afterSwap", () => {
+  for (const [id, { focused, scrolls }] of places) {
+    const stops = [...document.getElementById(id).querySelectorAll(STOPS)];
+    scrolls.forEach((scroll, at) => scroll.some(Boolean) && stops[at]?.scrollTo(...scroll));
+    stops[focused]?.focus({ preventScroll: true });
+  }
+  places.clear();
+  const alerts = document.getElementById("alert-count").dataset.count;
+  document.title = document.title.replace(/^(\(\d+\) )?/, alerts ? `(${alerts}) ` : "");
+  const icon = document.querySelector("link[rel=icon]");
+  const wanted = icon.href.replace(/[^/]*$/, alerts ? "logo-alert.svg" : "logo.svg");
+  if (icon.href !== wanted) icon.href = wanted;
+});
+
+document.addEventListener("htmx:afterRequest", (event) => {
+  const notice = isPoll(event) ? document.getElementById("offline") : document.querySelector("[data-failure]");
+  if (notice) notice.hidden = Boolean(event.detail.successful);
+});
+
+followZone();
