@@ -89,6 +89,13 @@ def visits(
     key_id: int | None = None,
 ) -> list[models.Model]:
     """What these requests leave in the log: decisions, outcomes, ratings and verdicts."""
+    return visits(live, requests, key_id, at, rng, engine_rng)
+
+
+def visits(
+    live: LiveTask, requests: list[Request], key_id: int, at: datetime, rng: Random, engine_rng: np.random.Generator
+) -> list[models.Model]:
+    """The records that these requests leave, from decision to feedback."""
     asks = [Ask(request.prompt, request.input_tokens, [True] * len(live.pool), key_id) for request in requests]
     decisions = decide(live, asks, now=at, rng=engine_rng) if asks else []
     return [record for pair in zip(requests, decisions, strict=True) for record in _visit(live.task, *pair, rng)]
