@@ -77,23 +77,16 @@ def _burst(
     busy = 1 - 0.6 * cos(tau * (at.hour + at.minute / 60 - 2) / 24)
     count = engine_rng.poisson(busy * REQUESTS_PER_HOUR[live.task.slug] * BURST / timedelta(hours=1))
     requests = [simulated_request(live.task.slug, rng) for _ in range(count)]
-    return visits(live, requests, at, rng, engine_rng, key_id)
+    return visits(live, requests, key_id, at, rng, engine_rng)
 
 
 def visits(
     live: LiveTask,
     requests: list[Request],
+    key_id: int | None,
     at: datetime,
     rng: Random,
     engine_rng: np.random.Generator,
-    key_id: int | None = None,
-) -> list[models.Model]:
-    """What these requests leave in the log: decisions, outcomes, ratings and verdicts."""
-    return visits(live, requests, key_id, at, rng, engine_rng)
-
-
-def visits(
-    live: LiveTask, requests: list[Request], key_id: int, at: datetime, rng: Random, engine_rng: np.random.Generator
 ) -> list[models.Model]:
     """The records that these requests leave, from decision to feedback."""
     asks = [Ask(request.prompt, request.input_tokens, [True] * len(live.pool), key_id) for request in requests]

@@ -47,7 +47,7 @@ class Traffic:
         if not (batch := list(islice(requests, count))):
             return
         self._directory = load_directory(self._directory)
-        records = visits(self._directory.live[batch[0].task], batch, clock.now(), self._rng, self._engine_rng)
+        records = visits(self._directory.live[batch[0].task], batch, None, clock.now(), self._rng, self._engine_rng)
         feedback = [record for record in records if isinstance(record, Feedback)]
         self._unreviewed += [word for word in feedback if word.signal == Signal.AUDIT]
         ratings = [word for word in feedback if rated and word.signal != Signal.AUDIT]
