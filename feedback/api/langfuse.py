@@ -35,7 +35,7 @@ class Score(BaseModel):
     id: CallerId | None = None
     trace_id: CallerId = Field(alias="traceId")
     name: CallerId
-    value: float | CallerId
+    value: float | str
     data_type: str | None = Field(None, alias="dataType")
 
 
@@ -64,7 +64,7 @@ def _thumb(request: ApiRequest, document: object, at: datetime) -> Feedback:
     if task and not request.caller.reaches(task.pk):
         raise unknown_decision()
     about = {"decision_id": decision_id} if task else {"reference": score.trace_id}
-    thumb = new_feedback(_signal_of(score), at=at, key_id=request.caller.key.pk, **about)  # type: ignore[arg-type]
+    thumb = new_feedback(_signal_of(score), at=at, key_id=request.caller.key.pk, **about)
     thumb.score_id = score.id or str(thumb.id)
     return thumb
 
@@ -106,7 +106,7 @@ def _withdrawals(score_id: str, caller: Caller) -> list[Feedback]:
     about = {"decision_id": score.decision_id} if score.decision_id else {"reference": score.reference}
     if words.filter(**about).last() != score:
         return []
-    return [new_feedback(Signal.WITHDRAWN, at=clock.now(), key_id=caller.key.pk, **about)]  # type: ignore[arg-type]
+    return [new_feedback(Signal.WITHDRAWN, at=clock.now(), key_id=caller.key.pk, **about)]
 
 
 @router.delete("/scores/{path:score_id}")

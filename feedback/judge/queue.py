@@ -41,14 +41,12 @@ class Case:
 
 def queued_for_judge(changes: Sequence[Restatement], now: datetime) -> list[JudgeCall]:
     """A place for each audit whose answer has been reported. One that has a place keeps it, lot and all."""
+    reported = [c.facts for c in changes if c.new.audit and c.new.answered and c.new.cost_reported]
+    judged = set(Task.objects.exclude(judge_model=None).values_list("pk", flat=True)) if reported else set()
     return [
-        JudgeCall(decision_id=c.facts.id, task_id=c.facts.task_id, created_at=c.facts.created_at, lot=random.random())
-        for c in changes
-        if c.new.audit
-        and c.facts.judge_revision
-        and c.new.answered
-        and c.new.cost_reported
-        and c.facts.created_at > now - WAITS_FOR
+        JudgeCall(decision_id=facts.id, task_id=facts.task_id, created_at=facts.created_at, lot=random.random())
+        for facts in reported
+        if facts.task_id in judged and facts.created_at > now - WAITS_FOR
     ]
 
 

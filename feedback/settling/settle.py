@@ -78,6 +78,7 @@ def _settle_batch(now: datetime) -> bool:
     found = joined_by_reference(references) + regenerate_complaints(newcomers)
     later = _silence_marks(newcomers, now) + unsettled_marks([UUID(str(f.decision_id)) for f in found], due_at=now)
     rollups, key_spend = updated_rollups(changes, now), updated_key_spend(changes)
+    judge_calls = queued_for_judge(changes, now)
     for task in progress.values():
         task.revision += 1
     with transaction.atomic():
@@ -86,5 +87,5 @@ def _settle_batch(now: datetime) -> bool:
             Unsettled.objects.filter(pk__in=bulk.among(marks)).delete()
             for records in ([change.new for change in changes], rollups, key_spend, found, [*progress.values()], later):
                 bulk.insert(records, replace=True)
-            bulk.insert(queued_for_judge(changes, now))
+            bulk.insert(judge_calls)
     return True

@@ -24,15 +24,16 @@ class RemoteCache:
     """Commands that arrive during one round trip share the next. After a late answer, nobody waits for Redis."""
 
     def __init__(self, url: str) -> None:
-        timeouts = {"socket_timeout": SOCKET_TIMEOUT_S, "socket_connect_timeout": SOCKET_TIMEOUT_S}
-        self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 1), **timeouts)
-        self._answering = False
+        self._redis = Redis.from_url(
+            url, retry=Retry(NoBackoff(), 1), socket_timeout=SOCKET_TIMEOUT_S, socket_connect_timeout=SOCKET_TIMEOUT_S
+        )
+        self.answering = False
         self._waiting: list[tuple[Sequence[Command], Answer]] = []
         self._work = asyncio.Event()
         self._sender = asyncio.create_task(self._keep_sending())
 
     async def run(self, commands: Sequence[Command]) -> list[Any] | None:
-        if not self._answering:
+        if not self.answering:
             return None
         loop = asyncio.get_running_loop()
         answer: Answer = loop.create_future()
@@ -46,7 +47,7 @@ class RemoteCache:
 
     def _give_up(self, answer: Answer) -> None:
         if not answer.done():
-            self._answering = False
+            self.answering = False
             answer.set_result(None)
 
     async def _keep_sending(self) -> None:
@@ -59,13 +60,13 @@ class RemoteCache:
             except (RedisError, OSError) as error:
                 if not away:
                     logger.warning("Redis is away, so this machine shares nothing with others: %s", error)
-                away, self._answering = True, False
+                away, self.answering = True, False
                 for _, answer in batch + self._waiting:
                     self._give_up(answer)
                 self._waiting.clear()
                 await asyncio.sleep(RETRY_EVERY_S)
                 continue
-            away, self._answering = False, True
+            away, self.answering = False, True
             for commands, answer in batch:
                 own = [next(results) for _ in commands]
                 if not answer.done():

@@ -23,6 +23,10 @@ class SharedCache:
         database = str(settings.DATABASES["default"]["NAME"])  # Installations may share a Redis.
         self._prefix = f"slar:{sha256(database.encode()).hexdigest()[:8]}:"
 
+    @property
+    def reaches_redis(self) -> bool:
+        return self._remote is not None and self._remote.answering
+
     async def read(self, keys: Sequence[str]) -> dict[str, bytes]:
         if not keys:
             return {}
@@ -51,7 +55,7 @@ class SharedCache:
             # A new board every few seconds: the notes of processes that have ended go with the old one.
             board = f"{self._prefix}notes:{int(now // NOTE_KEPT_S)}"
             commands = [("HSET", board, author, stamped), ("EXPIRE", board, 2 * NOTE_KEPT_S), ("HVALS", board)]
-            if answer := await self._remote.run(commands):  # type: ignore[arg-type]
+            if answer := await self._remote.run(commands):
                 notes += answer[-1]
         return [each[_STAMP.size :] for each in sorted(notes)]
 

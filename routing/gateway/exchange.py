@@ -5,6 +5,7 @@ import logging
 import time
 from dataclasses import dataclass, field
 from math import ceil
+from typing import Any
 from urllib.parse import quote
 
 from routing import clock
@@ -104,7 +105,7 @@ class Exchange:
             return self._failures[-1]
         return next((each for each in self._failures if each[1].fault.value.blames_model), self._failures[0])
 
-    def _summary(self, failure: Failure, failures: list[tuple[LanguageModel, Failure]]) -> dict[str, object]:
+    def _summary(self, failure: Failure, failures: list[tuple[LanguageModel, Failure]]) -> dict[str, Any]:
         if not failure.fault.value.blames_model:
             return failure.error
         causes = "; ".join(f"{model.name}: {each.message}" for model, each in failures)

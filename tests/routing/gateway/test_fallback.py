@@ -84,9 +84,11 @@ def test_silence_and_a_closed_port_fall_back(chat, provider, small, never_rests)
 
 def test_a_stream_that_breaks_after_content_ends_in_an_error(chat, provider, small, never_rests):
     for ending in ([CUT], [], [OVERLOADED], [b"data: {broken\n\n"], [chunk("error")]):
-        provider.script("small", streams(OPENING, chunk(content="Half an"), *ending))
+        provider.script("small", streams(OPENING, chunk(content="Half an"), gate := Gate(), *ending))
+        stream = chat(stream=True)
+        gate.set()
         with pytest.raises(openai.APIError, match="small"):
-            text_in(chat(stream=True))
+            text_in(stream)
         assert (chat.outcome.failed, chat.outcome.failed_models) == (True, [small.pk])
     assert chat.outcome.cost_usd > 0
 
