@@ -1,4 +1,4 @@
-"""Runs the conditions: each task's in a worker, and the stall in the web processes."""
+"""The job that checks each task's conditions. A stall is the watchdog's business."""
 
 import logging
 from datetime import datetime
@@ -10,11 +10,10 @@ from feedback.alerts.conditions.divergence import divergence
 from feedback.alerts.conditions.droughts import audits_dried_up, feedback_dried_up
 from feedback.alerts.conditions.faults import calls_failing, learner_fault, unlogged
 from feedback.alerts.conditions.sla import sla
-from feedback.alerts.conditions.stall import stall
 from feedback.alerts.finding import Finding
 from feedback.alerts.life_cycle import reconcile
 from feedback.alerts.situation import situations
-from feedback.models import Alert, AlertKind
+from feedback.models import Alert
 from routing import clock
 
 logger = logging.getLogger(__name__)
@@ -44,11 +43,3 @@ def watch(*, now: datetime | None = None) -> None:
     reconcile(findings, Alert.objects.filter(task__isnull=False).exclude(task__in=unchecked), now)
     if unchecked:
         raise WatchingFailed(", ".join(sorted(map(str, unchecked))))
-
-
-def watch_for_stall(now: datetime, *, may_open: bool) -> None:
-    """`may_open` is False while the workers have not had their chance: at start-up, and after a database outage."""
-    stalls = Alert.objects.open().filter(kind=AlertKind.LEARNING_STALLED)
-    is_open = stalls.exists()
-    if may_open or is_open:
-        reconcile(stall(now, is_open=is_open), stalls, now)

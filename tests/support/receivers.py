@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -38,9 +38,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         self.server.answering.wait()
-        self.send_response(self.server.status)
-        self.end_headers()
-        self.wfile.write(b"ok")
+        with suppress(ConnectionError):  # The sender may have given up.
+            self.send_response(self.server.status)
+            self.end_headers()
+            self.wfile.write(b"ok")
 
     def log_message(self, *_):
         pass

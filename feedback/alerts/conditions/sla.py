@@ -6,6 +6,7 @@ evidence than the task's status does before it opens.
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from math import sqrt
 
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.alerts.situation import Situation
@@ -13,13 +14,14 @@ from feedback.models import AlertKind, Severity
 from routing.engine.assessment import Assessment
 from routing.shares import format_share
 
-COLD_START_REQUESTS = 1500
+COLD_START_REQUESTS = 3000
 IDLE_AFTER = timedelta(days=1)
 STRETCHES = (1000, 4000, 16_000, 64_000)  # Requests: a steep slide shows in a short one, a slight one in a long one.
 
 # How far under target, in standard errors.
-BEYOND_DOUBT = 3.5
+BEYOND_DOUBT = 4.0
 CLEARLY_UNDER = 3.0
+UNDER = 2.5
 STILL_UNDER = 1.0
 
 BASES = {
@@ -46,9 +48,11 @@ def _is_active(situation: Situation) -> bool:
 
 
 def _errors_under(assessment: Assessment) -> float:
-    if assessment.estimate is None:
+    if assessment.estimate is None or assessment.target is None:
         return 0.0
-    return assessment.shortfall / assessment.requests / assessment.standard_error
+    # Even where every answer is audited, a few hundred of them can fall short by luck alone.
+    luck = sqrt(assessment.target * (1 - assessment.target) / assessment.requests)
+    return assessment.shortfall / assessment.requests / max(assessment.standard_error, luck)
 
 
 def _measured(assessment: Assessment) -> str:
@@ -70,8 +74,8 @@ def _breached(situation: Situation) -> Finding | None:
     if situation.open_alert(AlertKind.BREACHED):
         holds = _errors_under(assessment) > STILL_UNDER
     else:
-        settled_in = situation.progress.routed >= COLD_START_REQUESTS or _errors_under(assessment) > BEYOND_DOUBT
-        holds = settled_in and assessment.high is not None and assessment.high < target
+        needed = UNDER if situation.progress.routed >= COLD_START_REQUESTS else BEYOND_DOUBT
+        holds = _errors_under(assessment) > needed and assessment.high is not None and assessment.high < target
     if not holds:
         return None
     return Finding(
@@ -123,10 +127,11 @@ def _backlog_growing(situation: Situation) -> Finding | None:
     if _errors_under(window) <= (0 if is_open else STILL_UNDER / 2):
         return None
     total = situation.progress.counted
+    needed = CLEARLY_UNDER if situation.progress.routed >= COLD_START_REQUESTS else BEYOND_DOUBT
     for requests in (requests for requests in STRETCHES if requests <= total):
         start = max(situation.time_of(total - requests), situation.window_start)
         stretch = situation.between(start).sla.assess()
-        if _errors_under(stretch) <= (STILL_UNDER if is_open else CLEARLY_UNDER):
+        if _errors_under(stretch) <= (STILL_UNDER if is_open else needed):
             continue
         latter_half = max(situation.time_of(total - requests // 2), start)
         if is_open or _errors_under(situation.between(latter_half).sla.assess()) > STILL_UNDER:

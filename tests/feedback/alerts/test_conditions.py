@@ -35,8 +35,8 @@ class World:
 
 @pytest.fixture
 def world(task, small):
-    """Pinned, so that what users get does not depend on what the engine chooses."""
-    edit(task, pinned_model=small, audit_rate=0.5, feedback_wait_s=0)
+    """Pinned and fully audited, so that nothing depends on the engine's draws."""
+    edit(task, pinned_model=small, audit_rate=1, feedback_wait_s=0)
     return World(task)
 
 
@@ -103,10 +103,10 @@ def test_raising_the_target_is_no_breach_of_the_past(world, task):
 
 def test_a_growing_backlog_warns_before_the_breach(world):
     world.quality["small"] = 0.77
-    for count in (2000, *[250] * 4):
+    for count in (2500, 250, 250, 250):
         world.serve(count)
     world.quality["small"] = 0.6
-    for _ in range(15):
+    for _ in range(30):
         if not open_kinds():
             world.serve(100)
     assert open_kinds() == ["backlog_growing"]

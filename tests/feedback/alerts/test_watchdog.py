@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection, transaction
 
 from feedback.alerts import watchdog
-from feedback.alerts.conditions.stall import WORK
-from feedback.alerts.watching import watch_for_stall
+from feedback.alerts.conditions.stall import WORK, stall
 from feedback.jobs import run_job
-from feedback.models import Alert, Job
+from feedback.models import Job
 from routing import clock
 from routing.ids import new_id
 from routing.models import Unlogged
@@ -61,6 +61,18 @@ def test_a_stall_is_noticed_delivered_and_resolved_without_celery(web, webhook, 
     eventually(lambda: webhook.titles[1:] == ["[Resolved] Learning has stalled"])
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite has one writer")
+def test_a_stall_is_told_even_while_a_hung_worker_holds_the_write_lock(web, webhook, pass_time, monkeypatch):
+    monkeypatch.setattr(watchdog, "QUERY_TIMEOUT_S", 0.2)
+    with transaction.atomic():
+
+        def told():
+            pass_time(15)
+            return webhook.titles
+
+        assert eventually(told) == ["[Critical] Learning has stalled"]
+
+
 def test_waking_from_sleep_is_no_stall(web, pass_time):
     run_jobs()
     pass_time(3600)
@@ -70,17 +82,16 @@ def test_waking_from_sleep_is_no_stall(web, pass_time):
 def test_workers_that_fall_far_behind_are_a_stall(task):
     make_decisions(task, 1, at=later(minutes=-6))
     run_jobs()
-    watch_for_stall(clock.now(), may_open=True)
-    assert "fallen behind" in Alert.objects.get().text
+    (found,) = stall(clock.now(), is_open=False)
+    assert "fallen behind" in found.text
 
 
 def test_a_jobs_error_stays_out_of_an_alert_that_every_key_reads(db):
     run_jobs()
     Job.objects.filter(name="learn").update(succeeded_at=later(minutes=-2), error="LearningFailed: secret-task")
-    watch_for_stall(clock.now(), may_open=True)
-    text = Alert.objects.get().text
-    assert "The last run failed" in text
-    assert "secret-task" not in text
+    (found,) = stall(clock.now(), is_open=False)
+    assert "The last run failed" in found.text
+    assert "secret-task" not in found.text
 
 
 def test_the_environments_urls_hear_of_trouble_while_the_database_is_away(web, task, webhook, pass_time, monkeypatch):
