@@ -63,7 +63,8 @@ def _control_baseline(totals: Totals) -> tuple[float, float] | None:
     if coverage < MIN_COVERAGE:
         return None
     weights = routed_count[compared] / control_count[compared] / coverage
-    variance = _variance(control) * (weights**2 @ control_count[compared]) + _variance(routed) * routed_count.sum()
+    # The control group's mean is uncertain, and the routed requests would not have cost exactly the mean either.
+    variance = _variance(control) * (weights**2 @ control_count[compared] + routed_count.sum())
     return float(weights @ control_cost[compared]), Z_95 * sqrt(variance)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from routing.models import Candidate, Decision, Reason
-from slarconsole.console.wording import percent, usd
+from slarconsole.console.wording import percent, target, usd
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
     return [
         f"{model} was the best value: a {percent(chosen.predicted)} chance of satisfying the user, "
         f"for an expected {usd(chosen.cost_usd)}.",
-        f"With a target of {percent(decision.target)} and {backlog}, the router would pay up to "
+        f"With a target of {target(decision.target)} and {backlog}, the router would pay up to "
         f"{usd(decision.price / 100)} for each point of that chance.",
     ]
 
@@ -67,6 +67,8 @@ def rivals(decision: Decision, names: Mapping[int, str]) -> list[Rival]:
 def _against(decision: Decision, chosen: Candidate, other: Candidate) -> str:
     extra, gain = other.cost_usd - chosen.cost_usd, other.predicted - chosen.predicted
     worth, gap = decision.price * gain, f"{abs(gain) * 100:.1f} points"
+    if extra and usd(worth) == usd(extra):
+        return "All but equal in value."
     if worth > extra:
         if decision.reason != Reason.BEST_VALUE:
             return "Better value on these figures."

@@ -23,14 +23,20 @@ Values = Floats | Sequence[Any]
 ACCENT, INK, MUTED, FAINT = "var(--accent)", "var(--ink)", "var(--muted)", "var(--line-strong)"
 SERIES_COLOURS = 8
 PERCENT_AXIS = {"tickformat": ".1~%", "hoverformat": ".1%"}
-DOLLAR_AXIS = {"tickprefix": "$", "tickformat": ",~f", "hoverformat": ",.3r", "rangemode": "tozero"}
+
+
+def dollar_axis(amounts: Values) -> dict[str, Any]:
+    """From zero, with as many decimals as its ticks need."""
+    largest = np.nanmax([*amounts, 0])
+    ticks = ",.0f" if largest >= 5 else ".2f" if largest >= 0.05 else "~f"
+    return {"tickprefix": "$", "tickformat": ticks, "hoverformat": ",.3r", "rangemode": "tozero"}
 
 
 def series_colour(place: int) -> str:
     return f"var(--series-{place % SERIES_COLOURS})"
 
 
-def wash(colour: str, percent: int = 14) -> str:
+def wash(colour: str, percent: int = 17) -> str:
     return f"color-mix(in srgb, {colour} {percent}%, transparent)"
 
 
@@ -66,8 +72,26 @@ def band(x: Values, low: Values, high: Values) -> list[Trace]:
     for stretch in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
         outline += [*((x[at], low[at]) for at in stretch), *((x[at], high[at]) for at in stretch[::-1]), (None, None)]
     across, up = zip(*outline, strict=True)
-    area = {"fill": "toself", "fillcolor": wash(ACCENT), "hoverinfo": "skip", "mode": "lines", "line": {"width": 0}}
-    return [{"name": "95% interval", "x": across, "y": up, **area}] if len(known) else []
+    style = {"fill": "toself", "fillcolor": wash(ACCENT), "hoverinfo": "skip", "mode": "lines", "line": {"width": 0}}
+    return [{"name": "95% interval", "x": across, "y": up, **style}] if len(known) else []
+
+
+def area(name: str, edges: Values, heights: Floats, colour: str) -> Trace:
+    """A block for each step, from the edge before it to its own. An empty step has no height."""
+    outline = {"x": edges, "y": np.nan_to_num(np.append(heights[0], heights)), "mode": "lines"}
+    return {"name": as_text(name), "fillcolor": colour, "line": {"color": colour, "width": 0, "shape": "vh"}, **outline}
+
+
+def add_strip(drawn: Figure, trace: Trace) -> None:
+    """Puts a share under the chart on a shaded scale of its own, where it cannot flatten the other lines."""
+    layout, colour, top = drawn["layout"], trace["line"]["color"], 0.2
+    ground = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": "paper", "y0": 0, "y1": top, "layer": "below"}
+    drawn["data"] = [*drawn["data"], trace | {"yaxis": "y2"}]
+    layout["shapes"] = [*layout["shapes"], ground | {"fillcolor": wash(colour, 8), "line": {"width": 0}}]
+    layout["xaxis"] = layout["xaxis"] | {"anchor": "y2"}
+    layout["yaxis"] = layout["yaxis"] | {"domain": [top + 0.08, 1]}
+    scale = {"domain": [0, top], "range": [-0.04, 1.04], "dtick": 0.5, "showgrid": False, "tickfont": {"color": colour}}
+    layout["yaxis2"] = PERCENT_AXIS | scale
 
 
 def with_interval(trace: Trace, low: Values, high: Values, number: str = ".1%", unit: str = "") -> Trace:

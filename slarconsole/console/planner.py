@@ -13,7 +13,7 @@ from slarconsole.console.figures import ACCENT, INK, MUTED, Figure
 from slarconsole.console.task_page import summary_for
 
 PER = 1000  # Costs are shown for this many requests.
-ROWS_EACH_WAY = 6
+ROWS_EACH_WAY = 3
 SHOWN_SHARE = 0.005
 
 
@@ -60,7 +60,7 @@ def _figure(plan: TaskPlan) -> Figure:
         f"Cost per 1,000 requests runs from {wording.usd(cost[0])} at a target of {wording.target(targets[0])} "
         f"to {wording.usd(cost[-1])} at {wording.target(targets[-1])}.",
         xaxis=figures.PERCENT_AXIS | {"title": {"text": "Target"}, "fixedrange": True},
-        yaxis=figures.DOLLAR_AXIS,
+        yaxis=figures.dollar_axis(high),
         shapes=[edge | {"type": "line", "line": {"color": MUTED, "width": 1, "dash": "4px,3px"}}],
         annotations=[label | {"text": "Highest reachable"}],
     )

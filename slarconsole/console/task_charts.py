@@ -8,6 +8,7 @@ from feedback.edits import targets_of
 from feedback.models import Cut
 from feedback.timeline import Timeline, timelines
 from feedback.totals import Totals
+from routing.engine.arrays import Floats
 from routing.engine.assessment import MIN_AUDITS
 from slarconsole.console import figures, wording
 from slarconsole.console.figures import ACCENT, INK, MUTED, PERCENT_AXIS, Figure, Trace, line, ratio
@@ -16,6 +17,9 @@ from slarconsole.console.task_view import TaskView
 NO_TRAFFIC = "No requests in this range."
 AUDITS_PER_POINT = 2 * MIN_AUDITS
 MAX_POINTS = 24
+REQUESTS_PER_RATE = 600
+SPLIT_BEYOND = 0.15  # Thumbs this far under the target get a scale of their own.
+THUMBS = "var(--thumbs)"
 
 
 class TaskCharts:
@@ -24,7 +28,8 @@ class TaskCharts:
         self._view, self._model_id = view, model_id
         self._timeline: Timeline = timelines([view.task], view.axis)[view.task.pk]
         self._all, self._sla = self._timeline.totals, self._timeline.totals.sla
-        self._times = figures.wall_times(view.axis.ends)
+        self._edges = figures.wall_times([view.axis.edges[0], *view.axis.ends])
+        self._times = self._edges[1:]
         self._marks = figures.marks(view.events)
 
     def all(self) -> dict[str, Figure]:
@@ -46,27 +51,34 @@ class TaskCharts:
         traces = [
             figures.with_interval(line("Estimate", self._times, estimate, ACCENT), low, high),
             *figures.band(self._times, low, high),
-            line("Target", self._times, targets, INK, width=1.25, dash="6px,4px", shape="vh"),
+            line("Target", self._times, targets, INK, width=1.25, dash="6px,4px", shape="hvh"),
         ]
         if (abs(mean_targets - targets) > 0.0005).any():
-            traces.append(line("Mean target of the window", self._times, mean_targets, MUTED, width=1, dash="2px,2px"))
-        traces.append(line("Raw thumbs", self._times, ratio(praise, praise + complaints), "var(--series-2)", width=1.5))
-        return self._over_time(traces, f"Satisfaction ends at {wording.satisfaction(last)}.", PERCENT_AXIS)
+            traces.append(line("Window's mean target", self._times, mean_targets, MUTED, width=1, dash="2px,2px"))
+        thumbs = line("Raw thumbs", self._times, ratio(praise, praise + complaints), THUMBS, width=1.5)
+        summary = (
+            f"Satisfaction ends at {wording.satisfaction(last)}; raw thumbs at {wording.percent(thumbs['y'][-1])}."
+        )
+        if not ((targets - thumbs["y"])[-1] > SPLIT_BEYOND and last.estimate):
+            return self._over_time([*traces, thumbs], summary, PERCENT_AXIS)
+        drawn = self._over_time(traces, summary, PERCENT_AXIS)
+        figures.add_strip(drawn, thumbs)
+        return drawn
 
     def backlog(self) -> Figure:
         window = self._timeline.assessments
         if not any(each.requests for each in window):
             return figures.nothing("The router decided no request in the SLA window.")
-        owed = np.array([each.shortfall if each.requests else np.nan for each in window])
+        owed = np.array([each.shortfall for each in window])
         traces = [
-            {"name": name, "type": "bar", "marker": {"color": colour}, **self._bars(np.where(shown, owed, np.nan))}
-            for name, colour, shown in (("Backlog", "var(--debt)", owed > 0), ("Surplus", figures.FAINT, owed <= 0))
+            figures.area("Backlog", self._edges, owed.clip(min=0), "var(--debt)") | {"fill": "tozeroy"},
+            figures.area("Surplus", self._edges, owed.clip(max=0), figures.FAINT) | {"fill": "tozeroy"},
         ]
         summary = f"The backlog ends at {wording.count(window[-1].backlog)} satisfied answers."
         return self._over_time(traces, summary, {"hoverformat": ",.1f", "zeroline": True})
 
     def spend(self) -> Figure:
-        def per_thousand(totals: Totals, *columns: str) -> Any:
+        def per_thousand(totals: Totals, *columns: str) -> Floats:
             return 1000 * ratio(self._timeline.per_step(totals, *columns), self._timeline.per_step(totals, "requests"))
 
         safe = per_thousand(self._all, "safe_cost_usd")
@@ -78,7 +90,7 @@ class TaskCharts:
             traces.append(line("Control group", self._times, per_thousand(self._all.control, "cost_usd"), INK, width=1))
         spent, instead = wording.usd(self._all.usage.spend_usd), wording.usd(self._all.usage.sum("safe_cost_usd"))
         summary = f"{spent} was spent, against an estimated {instead} on the safe model."
-        return self._over_time(traces, summary, figures.DOLLAR_AXIS)
+        return self._over_time(traces, summary, figures.dollar_axis([y for trace in traces for y in trace["y"]]))
 
     def models(self) -> Figure:
         if not (everything := self._sla.usage.sum("requests")):
@@ -86,8 +98,7 @@ class TaskCharts:
         requests, traces, shares = self._timeline.per_step(self._sla, "requests"), [], []
         for model, colour in self._view.coloured_models(self._all):
             own = self._timeline.per_step(self._sla.where(self._sla.slice == model.pk), "requests")
-            bars = {"name": figures.as_text(model.name), "type": "bar", "marker": {"color": colour}}
-            traces.append(bars | self._bars(ratio(own, requests)))
+            traces.append(figures.area(model.name, self._edges, ratio(own, requests), colour) | {"stackgroup": "all"})
             shares.append(f"{model.name} {wording.percent(own.sum() / everything)}")
         return self._over_time(traces, f"Shares of traffic: {', '.join(shares)}.", PERCENT_AXIS | {"range": [0, 1]})
 
@@ -124,19 +135,26 @@ class TaskCharts:
         return figures.figure(traces, "; ".join(pairs) + ".", xaxis=x_axis, yaxis=PERCENT_AXIS)
 
     def rates(self) -> Figure:
+        requests = self._timeline.per_step(self._all, "requests")
+        steps = int(np.clip(REQUESTS_PER_RATE / np.median(requests[requests > 0]), 1, max(len(requests) // 8, 1)))
+
+        def smoothed(counts: Floats) -> Floats:
+            """Where traffic is thin, a step takes in those before it. An empty step stays a gap."""
+            return np.convolve(counts, np.ones(steps))[: len(counts)] * (requests > 0)
+
         traces, means = [], []
         for name, totals, columns, whole, colour, dash in (
             ("Explored", self._sla, ["explored"], "requests", ACCENT, "solid"),
-            ("Rated by users", self._all, ["praise", "complaints"], "answered", "var(--series-2)", "solid"),
+            ("Rated by users", self._all, ["praise", "complaints"], "answered", THUMBS, "solid"),
             ("Drawn for audit", self._all, ["audits_drawn"], "answered", MUTED, "2px,2px"),
             ("Audited", self._all, ["audits_answered"], "answered", "var(--series-5)", "solid"),
         ):
             part, of = self._timeline.per_step(totals, *columns), self._timeline.per_step(totals, whole)
-            traces.append(line(name, self._times, ratio(part, of), colour, width=1.5, dash=dash))
+            traces.append(line(name, self._times, ratio(smoothed(part), smoothed(of)), colour, width=1.5, dash=dash))
             means.append(f"{name}: {wording.percent(part.sum() / max(of.sum(), 1))}.")
         return self._over_time(traces, " ".join(means), PERCENT_AXIS | {"rangemode": "tozero"})
 
-    def _targets(self) -> Any:
+    def _targets(self) -> Floats:
         """The target that was set at the end of each step."""
         targets = targets_of(self._view.task, *self._view.period) or [(self._view.period[0], self._view.task.target)]
         since = np.array([at.timestamp() for at, _ in targets])
@@ -160,11 +178,6 @@ class TaskCharts:
                 stretches.append((float(np.average(axis.ends[first:end], weights=held)), totals.where(inside)))
                 end = first
         return stretches
-
-    def _bars(self, heights: Any) -> Trace:
-        """Each bar covers its step, which ends at its place on the axis."""
-        step_ms = 1000 * self._view.axis.step
-        return {"x": self._times, "y": heights, "offset": -0.94 * step_ms, "width": 0.88 * step_ms}
 
     def _over_time(self, traces: list[Trace], summary: str, y_axis: dict[str, Any]) -> Figure:
         axis = self._view.axis

@@ -13,7 +13,7 @@ from slarconsole.console.events import Event, events_of
 from slarconsole.console.figures import series_colour
 from slarconsole.console.ranges import TimeRange
 
-STEPS = 120
+STEPS = 125
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Figures as people read them. A missing one is a dash, never a zero."""
 
-from math import floor, log10
+from math import floor, isnan, log10
 
 from routing.engine.assessment import MIN_AUDITS, Assessment
 
@@ -54,7 +54,7 @@ def usd(amount: float | None) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return MISSING if share is None else _signed(f"{share:,.{digits}%}")
+    return MISSING if share is None or isnan(share) else _signed(f"{share:,.{digits}%}")
 
 
 def target(share: float | None) -> str:

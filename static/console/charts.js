@@ -8,23 +8,23 @@ const touch = matchMedia("(pointer: coarse)").matches;
 const CONFIG = { displayModeBar: false, responsive: true, showTips: false, doubleClick: false, showAxisDragHandles: false };
 
 let figures = {};
+let pressed = false;
 let zoom = null; // A range of wall-clock times that all the time axes share.
 
-function layoutOf({ xaxis = {}, yaxis = {}, ...own }) {
+function layoutOf({ xaxis = {}, yaxis = {}, yaxis2, ...own }) {
   const axis = { automargin: true, zeroline: false, zerolinecolor: "var(--line-strong)", ticklabelstandoff: 6 };
+  const upright = { ...axis, gridcolor: "var(--line)", fixedrange: true, nticks: 6 };
   const overTime = xaxis.type === "date";
   return {
-    uirevision: "kept",
     font: { family: getComputedStyle(board).fontFamily, size: 11.5, color: "var(--muted)" },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
-    margin: { l: 48, r: 12, t: 18, b: 8 },
-    barmode: "relative",
+    margin: { l: 48, r: 12, t: 18, b: 26 },
     dragmode: overTime && !touch ? "zoom" : false, // On a phone, a drag scrolls the page.
     hovermode: overTime ? "x unified" : "x",
-    hoverlabel: { bgcolor: "var(--surface)", bordercolor: "var(--line-strong)", font: { color: "var(--ink)" }, namelength: 40 },
-    showlegend: true,
-    legend: { orientation: "h", traceorder: "normal", x: 0, y: 0, yref: "container", yanchor: "bottom", itemdoubleclick: false },
+    hoversubplots: "axis",
+    hoverlabel: { bgcolor: "var(--surface)", bordercolor: "var(--line-strong)", font: { color: "var(--ink)" }, namelength: -1 },
+    showlegend: false,
     xaxis: {
       ...axis,
       showgrid: false,
@@ -44,14 +44,16 @@ function layoutOf({ xaxis = {}, yaxis = {}, ...own }) {
         ],
       }),
       ...xaxis,
+      title: { ...xaxis.title, font: { size: 11.5 }, standoff: 6 },
       ...(overTime && zoom && { range: zoom }),
     },
-    yaxis: { ...axis, gridcolor: "var(--line)", fixedrange: true, nticks: 6, ...yaxis },
+    yaxis: { ...upright, ...yaxis },
+    ...(yaxis2 && { yaxis2: { ...upright, ...yaxis2 } }),
     ...own,
   };
 }
 
-// Plotly needs plain colours, so the browser works out what each of the stylesheet's tokens is in this theme.
+// The figure as JSON. Plotly needs plain colours, so the browser works out what each token is in this theme.
 function inTheme(figure) {
   const probe = board.appendChild(document.createElement("i"));
   const known = new Map();
@@ -65,7 +67,7 @@ function inTheme(figure) {
     return known.get(value) ?? known.set(value, plain(value)).get(value);
   });
   probe.remove();
-  return JSON.parse(themed);
+  return themed;
 }
 
 function setZoom(range) {
@@ -86,26 +88,39 @@ function followZoom(plot) {
   plot.on("plotly_doubleclick", () => zoom && setZoom(null));
 }
 
-let pressed = false;
+// Plotly's own legend cannot be reached by keyboard, and takes half of a phone's chart.
+function legendEntry(trace) {
+  const entry = Object.assign(document.createElement("button"), { type: "button", name: trace.name, ariaPressed: "true" });
+  const key = entry.appendChild(document.createElement("i"));
+  key.className = trace.fillcolor ? "area" : trace.mode === "markers" ? "dot" : (trace.line.dash ?? "solid") === "solid" ? "" : "dashed";
+  key.style.color = trace.fillcolor ?? trace.line?.color ?? trace.marker.color;
+  entry.append(new DOMParser().parseFromString(trace.name, "text/html").body.textContent); // Undoes the escaping.
+  entry.addEventListener("click", () => {
+    entry.ariaPressed = String(entry.ariaPressed === "false");
+    draw();
+  });
+  return entry;
+}
+
+function visibleTraces(legend, traces) {
+  const names = (named) => JSON.stringify([...named].map((each) => each.name));
+  if (names(legend.children) !== names(traces)) legend.replaceChildren(...traces.map(legendEntry));
+  return traces.filter((_, at) => legend.children[at].ariaPressed === "true");
+}
 
 async function drawChart(chart) {
   const figure = figures[chart.dataset.chart];
   if (!figure) return;
-  const [plot, blank] = chart.children;
-  plot.setAttribute("aria-label", figure.summary);
-  plot.hidden = !figure.data.length;
+  const [plot, legend, blank] = chart.children;
+  plot.ariaLabel = blank.textContent = figure.summary;
+  plot.hidden = legend.hidden = !figure.data.length;
   blank.hidden = !plot.hidden;
-  blank.textContent = figure.summary;
   if (plot.hidden) return;
-  const { data, layout } = inTheme({ data: figure.data, layout: layoutOf(figure.layout) });
-  // The zoom is kept here and not by Plotly, which would also keep it after a reset.
-  layout.xaxis.uirevision = String(zoom);
-  data.forEach((trace) => (trace.uid = [...trace.name].map((sign) => sign.codePointAt(0)).join("-")));
-  const state = JSON.stringify([data, layout]);
-  if (plot.drawn === state) return;
+  const themed = inTheme({ data: visibleTraces(legend, figure.data), layout: layoutOf(figure.layout) });
+  if (plot.drawn === themed) return;
   const isNew = !plot.drawn;
-  plot.drawn = state;
-  await Plotly.react(plot, data, layout, CONFIG);
+  plot.drawn = themed;
+  await Plotly.react(plot, { ...JSON.parse(themed), config: CONFIG });
   if (isNew) followZoom(plot);
 }
 
