@@ -56,15 +56,17 @@ def _finding(situation: Situation, model: LanguageModel, found: Divergence) -> F
 
 
 def _response(situation: Situation, model: LanguageModel, found: Divergence) -> str:
+    steering = situation.standing.steering
+    discounted = steering and steering.watch.changed_at.get(found.model_key, -1) >= found.since_ordinal
     relearning = (
-        "It is learning the users' new reporting rates."
-        if found.cause == "reporting"
-        else "It has discounted the model's old evidence, reopened exploration and retrained."
+        "It has discounted the model's old evidence, reopened exploration and retrained."
+        if discounted and found.cause != "reporting"
+        else "It has set the old reporting rates aside and is learning the new ones."
     )
     if situation.task.pinned_model_id or not situation.task.rollout:
         return f"{relearning} It cannot move traffic while the task is pinned or its rollout is 0%."
     before, now = (_share(situation, model, up_to) for up_to in (found.since_ordinal, situation.progress.counted))
-    return f"{relearning} The model now gets {now:.0%} of the task's requests, against {before:.0%} before."
+    return f"{relearning} The model's share of the task's requests was {before:.0%} before and is {now:.0%} now."
 
 
 def _share(situation: Situation, model: LanguageModel, up_to: int) -> float:

@@ -15,6 +15,7 @@ from routing.engine.assessment import Assessment
 from routing.shares import format_share
 
 COLD_START_REQUESTS = 3000
+COLD_START_DEBT = 40  # Satisfied answers that a new task may owe while it learns.
 IDLE_AFTER = timedelta(days=1)
 STRETCHES = (1000, 4000, 16_000, 64_000)  # Requests: a steep slide shows in a short one, a slight one in a long one.
 
@@ -71,11 +72,13 @@ def _repaying(situation: Situation) -> str:
 
 def _breached(situation: Situation) -> Finding | None:
     assessment, target = situation.standing.assessment, situation.standing.target_in_force
+    wholly_under = (assessment.high or 0) < target
     if situation.open_alert(AlertKind.BREACHED):
         holds = _errors_under(assessment) > STILL_UNDER
+    elif situation.progress.routed < COLD_START_REQUESTS:
+        holds = wholly_under and _errors_under(assessment) > BEYOND_DOUBT and assessment.backlog > COLD_START_DEBT
     else:
-        needed = UNDER if situation.progress.routed >= COLD_START_REQUESTS else BEYOND_DOUBT
-        holds = _errors_under(assessment) > needed and assessment.high is not None and assessment.high < target
+        holds = wholly_under and _errors_under(assessment) > UNDER
     if not holds:
         return None
     return Finding(
@@ -85,7 +88,8 @@ def _breached(situation: Situation) -> Finding | None:
         title=f"{situation.task}: the SLA is breached",
         change=f"Over the SLA window, since {moment(_window_began(situation))}, satisfaction is "
         f"{_measured(assessment)}. That is {assessment.shortfall / assessment.requests * 100:.1f} points under the "
-        f"target of {format_share(round(target, 3))}, or {counted(assessment.backlog, 'satisfied answer')} owed.",
+        f"target of {format_share(round(target, 3))}, or {counted(assessment.backlog, 'satisfied answer')} owed."
+        + ("" if wholly_under else " It is recovering: the interval reaches the target again."),
         response=_repaying(situation),
         advice="See on the task's page which model fell short. Pin the safe model to stop the loss, add a stronger "
         "model to the pool, or lower the target.",

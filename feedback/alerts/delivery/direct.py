@@ -29,7 +29,7 @@ class DirectLine:
         found = {finding.subject: finding for finding in findings}
         for subject in self._ongoing.keys() - found.keys():
             finding, began = self._ongoing.pop(subject)
-            self._queue(finding, Event.RESOLVED, ending(began, now), began)
+            self._queue(finding, Event.RESOLVED, ending(finding.kind, began, now), began)
         for subject in found.keys() - self._ongoing.keys():
             self._ongoing[subject] = (found[subject], now)
             self._queue(found[subject], Event.OPENED, found[subject].text, now)

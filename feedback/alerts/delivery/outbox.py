@@ -18,7 +18,7 @@ def announce_end(alert: Alert, now: datetime) -> None:
     """Whoever heard of the alert hears of its end, silenced or not, and nobody else does."""
     told = set(alert.deliveries.values_list("destination", flat=True))
     listening = [each for each in all_destinations() if each.key in told and each.enabled]
-    _queue(alert, Event.RESOLVED, ending(alert.opened_at, now), listening, now)
+    _queue(alert, Event.RESOLVED, ending(alert.kind, alert.opened_at, now), listening, now)
 
 
 def queue_test(destination: Destination) -> Delivery:

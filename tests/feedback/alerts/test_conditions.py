@@ -1,5 +1,6 @@
 """Each condition, on traffic that goes through the real pipeline."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -74,13 +75,29 @@ def test_a_divergence_says_what_changed_since_when_and_on_what_evidence(world, t
     world.serve(20, hours=1)
     world.serve(20, learning=True)
     figures = {"requests": 1200, "labels": 95, "predicted": 0.8, "observed": 0.6, "low": 0.52, "high": 0.68}
-    steer(task, divergences=[Divergence(model_key=small.engine_key, since_ordinal=20, cause=cause, **figures)])
+    found = Divergence(model_key=small.engine_key, since_ordinal=20, cause=cause, **figures)
+    steer(task, divergences=[found])
     watch()
     alert = Alert.objects.get()
     assert (alert.kind, alert.model, alert.severity) == ("divergence", small, severity)
     for part in ("1 Jun 10:00 UTC", "20 points worse", "52% to 68%", "95 labels over 1,200 requests", says):
         assert part in alert.text
     assert alert.chart_path == "/tasks/support/#divergence"
+
+
+def test_a_model_that_degrades_is_named_and_loses_its_traffic(task, small):
+    edit(task, audit_rate=0.2, feedback_wait_s=0)
+    world = World(task)
+    world.quality.update(small=0.88, large=0.92)
+    for _ in range(6):
+        world.serve(250, learning=True)
+    world.quality["small"] = 0.3
+    for _ in range(5):
+        world.serve(150, learning=True)
+    alert = Alert.objects.get(kind="divergence", model=small)
+    before, now = map(int, re.search(r"was (\d+)% before and is (\d+)% now", alert.text).groups())
+    assert "discounted the model's old evidence" in alert.text
+    assert now < before / 2
 
 
 def test_a_breach_opens_and_resolves_when_the_debt_is_repaid(world):

@@ -8,6 +8,7 @@ from feedback.alerts.delivery import courier, transport
 from feedback.alerts.delivery.messages import Message
 from feedback.models import Channel, Delivery
 from tests.support.alerting import deliver_and_wait, find, make_alert, make_channel
+from tests.support.load import CONFIGURATION
 from tests.support.making import edit, later
 from tests.support.processes import free_port
 from tests.support.receivers import SECRET, Webhook, mail_server
@@ -174,3 +175,16 @@ def test_only_the_environment_may_name_a_file(webhook, tmp_path, monkeypatch):
     assert webhook.received == []
     assert transport.send(url, message, trusted=True) == ""
     assert "private" in str(webhook.received)
+
+
+def test_a_real_installation_opens_and_delivers_an_alert(installation, webhook):
+    installation.environment["SLAR_ALERT_URLS"] = webhook.url
+    installation.apply(CONFIGURATION)
+    server = installation.serve()
+    api = installation.client(server)
+    for _ in range(8):
+        decision = api.post("/api/v1/route", json={"task": "support", "prompt": "Hi", "allow": ["small"]}).json()
+        failure = {"input_tokens": 0, "output_tokens": 0, "failed": True}
+        api.post(f"/api/v1/decisions/{decision['id']}/outcome", json=failure).raise_for_status()
+    assert "[Critical] support: calls to small are failing" in eventually(lambda: webhook.titles)
+    assert f"{server.url}/tasks/support/#models" in webhook.received[0]["message"]
