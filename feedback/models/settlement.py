@@ -4,7 +4,7 @@ from routing.models import LanguageModel, Task
 from routing.models.links import LOOSE, caller_id, decision_key
 from routing.models.record import Record
 
-# The decisions that the console can list. Each kind has a partial index, so a rare one is found as fast as any.
+# The decisions that the console can list. Each kind has partial indexes, so a rare one is found as fast as any.
 KINDS = {
     "complaint": models.Q(rating=False),
     "praise": models.Q(rating=True),
@@ -61,8 +61,11 @@ class Settlement(Record):
             models.Index(fields=["task", "lot", "created_at"], condition=UNREVIEWED, name="settlement_unreviewed"),
             models.Index(fields=["task", "model", "created_at"], name="settlement_model"),
             *(
-                models.Index(fields=["task", "created_at", "model"], condition=kind, name=f"settlement_{name}")
+                models.Index(
+                    fields=["task", *by, "created_at"], condition=kind, name="_".join(["settlement", name, *by])
+                )
                 for name, kind in KINDS.items()
+                for by in ([], ["model"])
             ),
         ]
 
