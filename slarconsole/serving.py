@@ -1,5 +1,6 @@
 """Runs the whole service on one machine: web processes on one socket, a Celery worker and beat."""
 
+import gc
 import os
 import socket
 import sys
@@ -11,6 +12,7 @@ from django.core.management import CommandError
 from slarconsole.supervisor import Supervisor
 
 SLARCONSOLE = (sys.executable, "-P", "-m", "slarconsole")  # -P: a folder named "routing" here must not shadow ours.
+OBJECTS_PER_COLLECTION = 20_000
 
 
 def _between(lowest: int, highest: int) -> Callable[[str], int]:
@@ -20,6 +22,12 @@ def _between(lowest: int, highest: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def calm_garbage_collector() -> None:
+    """Call once the code is loaded. By default, each batch of rows makes Python walk every object of every library."""
+    gc.freeze()
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 def add_address_arguments(parser: ArgumentParser) -> None:

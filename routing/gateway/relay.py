@@ -46,6 +46,7 @@ class Relay:
         except Failure:
             if not self.answer.finished:  # Otherwise only the usage is lost.
                 raise
+            await on_finish()
 
     async def _stream(self, deadline: asyncio.Timeout, on_finish: Callable[[], Awaitable[None]]) -> None:
         done = told = False

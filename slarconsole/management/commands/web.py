@@ -1,4 +1,3 @@
-import gc
 import resource
 import socket
 from argparse import SUPPRESS, ArgumentParser
@@ -8,7 +7,7 @@ from typing import Any
 import uvicorn
 from django.core.management import BaseCommand
 
-from slarconsole.serving import add_address_arguments, listen, web_commands
+from slarconsole.serving import add_address_arguments, calm_garbage_collector, listen, web_commands
 from slarconsole.supervisor import Supervisor
 
 STREAM_GRACE_S = 30
@@ -49,5 +48,5 @@ class Command(BaseCommand):
             timeout_graceful_shutdown=STREAM_GRACE_S,
         )
         config.load()
-        gc.freeze()  # What is loaded by now lives for ever, and walking it would pause requests.
+        calm_garbage_collector()
         uvicorn.Server(config).run(sockets=[listener])

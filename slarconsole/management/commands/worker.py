@@ -5,6 +5,7 @@ from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand
 
 from slarconsole.celery import app
+from slarconsole.serving import calm_garbage_collector
 
 
 class Command(BaseCommand):
@@ -14,4 +15,5 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         # The warning is about unpickling as root. Messages here are JSON, and carry no arguments.
         warnings.filterwarnings("ignore", category=SecurityWarning)
+        calm_garbage_collector()
         app.start(["--quiet", "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"])

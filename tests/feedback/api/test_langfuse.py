@@ -44,6 +44,7 @@ def test_the_sdk_scores_changes_and_withdraws(api, sdk):
 
 def test_a_score_finds_a_completion_by_its_trace(api, web, sdk, provider, small, caplog):
     edit(small, base_url=provider.url)
+    web.refresh()
     chat, trace = Chat(web.url, api.secret), sdk.create_trace_id()
     with sdk.start_as_current_observation(name="answer") as span:
         by_reference = chat(reference=span.trace_id).id

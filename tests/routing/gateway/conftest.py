@@ -8,6 +8,7 @@ from tests.support.making import edit
 def unpinned(api, web, provider, small, large):
     for model in (small, large):
         edit(model, base_url=provider.url)
+    web.refresh()
     chat = Chat(web.url, api.secret, web.refresh)
     yield chat
     chat.sdk.close()
@@ -16,5 +17,5 @@ def unpinned(api, web, provider, small, large):
 @pytest.fixture
 def chat(unpinned, task, small):
     """Every request goes to small first, and large is its fallback."""
-    edit(task, pinned_model=small)
+    unpinned.edit(task, pinned_model=small)
     return unpinned

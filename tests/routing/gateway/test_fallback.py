@@ -174,7 +174,7 @@ def test_no_key_reaches_the_other_side_a_log_or_a_row(chat, api, provider, task,
     caplog.set_level(logging.DEBUG, "routing")
     for model in (small, large):
         edit(model, api_key_env="MARKER_KEY")
-    chat.edit(task, store_text="all")
+    chat.edit(task, store_text="all")  # And waits until the server has these edits.
     leaks = [fails(status, f"Bad key {theirs}", x_echo=theirs) for status in (400, 500, 500, 500)]
     leaks += [fails(401, f"Bad key {theirs[:12]}***"), says(None, echo=theirs, calls=[{"id": theirs}])]
     leaks += [streams(chunk(content=theirs), {"error": {"message": theirs}}), sends(envelope([], echo=theirs))]
