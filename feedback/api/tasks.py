@@ -38,7 +38,7 @@ class TaskOut(BaseModel):
     target: float
     target_in_force: float = Field(description="The mean target that the window's decisions were made under.")
     status: Literal["unverified", "holding", "at_risk", "breached", "unreachable"]
-    proven: bool = Field(description="The whole interval is at or above the target.")
+    proven: bool = Field(description="The whole interval is at or above the target, and no unchecked judge gave it.")
     evidence: str = Field(description="What the status rests on.")
     audits: int = Field(description="Answered audits.")
     requests: int

@@ -41,8 +41,8 @@ class Assessment:
 
     @property
     def proven(self) -> bool:
-        """Whether the whole interval is at or above target."""
-        return self.low is not None and self.target is not None and self.low >= self.target
+        """Whether the whole interval is at or above target. An unchecked judge's errors are not in the interval."""
+        return self.basis != "judge" and self.low is not None and self.target is not None and self.low >= self.target
 
 
 def assess(evidence: Evidence) -> Assessment:
