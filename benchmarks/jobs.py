@@ -75,7 +75,7 @@ def main() -> None:
         directory, at = load_directory(directory), clock.now() - timedelta(seconds=10)
         for live in directory.live.values():
             requests = [simulated_request("support", rng) for _ in range(REQUESTS)]
-            write_records(visits(live, requests, at, rng, engine_rng, key.pk))
+            write_records(visits(live, requests, key.pk, at, rng, engine_rng))
         for name, job in jobs.items():
             times[name].append(milliseconds(job))
 
