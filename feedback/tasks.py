@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from celery import shared_task
+from celery.signals import worker_ready
 
 from feedback import exclusions, learning, retention
 from feedback.alerts import watching
@@ -59,3 +60,8 @@ def watch() -> None:
 @shared_task(name=courier.JOB)
 def deliver() -> None:
     run_job(courier.JOB, courier.deliver)
+
+
+@worker_ready.connect
+def check_alert_urls(**_: object) -> None:
+    courier.check_environment()

@@ -49,7 +49,7 @@ class ChannelForm(forms.ModelForm[Channel]):
     def clean_url(self) -> None:
         if url := self.cleaned_data["url"]:
             try:
-                self.instance.service = service_of(url)
+                self.instance.service = service_of(url, trusted=False)
             except UnusableUrl as problem:
                 raise forms.ValidationError(str(problem)) from None
             self.instance.seal(url)

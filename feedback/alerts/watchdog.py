@@ -81,7 +81,7 @@ class Watchdog:
 
     def _unlogged(self) -> list[Finding]:
         return [
-            unlogged_requests(task, count.requests, count.first_at, count.last_at)
+            unlogged_requests(task, count.requests, count.first_at, count.last_at, ongoing=True)
             for count in self._runtime.unlogged.values()
             if (task := self._runtime.directory.task_by_id(count.task_id))
         ]

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from django.conf import settings
 
 from feedback import learning
+from feedback.jobs import oldest_due
 from feedback.models import Alert, Job
 from feedback.settling import settle
 from routing import clock
-from routing.models import Unsettled
 
 STALE_AFTER = timedelta(seconds=60)
 
@@ -20,11 +20,6 @@ class Frame:
     open_alerts: int
     counted_until: datetime | None  # Set when the figures lack what came after it.
     learned_until: datetime | None  # Set when the router has not learned since.
-
-
-def oldest_due(now: datetime) -> datetime | None:
-    """When the news that has waited longest for settling came in."""
-    return Unsettled.objects.filter(due_at__lte=now).order_by("due_at").values_list("due_at", flat=True).first()
 
 
 def current_frame() -> Frame:

@@ -6,12 +6,13 @@ from datetime import timedelta
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from feedback.jobs import oldest_due
 from feedback.models import Job
 from routing import clock
 from routing.models import Predictor, Task, Unsettled
 from slarconsole.celery import EVERY_S
 from slarconsole.console.access import viewer_required
-from slarconsole.console.frame import STALE_AFTER, oldest_due
+from slarconsole.console.frame import STALE_AFTER
 
 MAX_COUNTED = 10_000
 VERSIONS_SHOWN = 12

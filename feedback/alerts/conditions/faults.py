@@ -1,7 +1,7 @@
 """Things that break: a model's calls, a task's learner, and the log."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from django.db.models import Max, Min, Sum
@@ -9,6 +9,7 @@ from scipy.special import bdtrc
 
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.alerts.situation import Situation, first_start
+from feedback.buckets import FIVE_MINUTES
 from feedback.models import Alert, AlertKind, Severity
 from feedback.totals import Totals
 from routing.models import LanguageModel, Task, Unlogged
@@ -82,6 +83,10 @@ def learner_fault(situation: Situation) -> Iterator[Finding]:
     if not len(faulty.start):
         return
     last = int(faulty.start.max())
+    # A record that was given up as unlogged can still reach the database late, marked as a fault.
+    outages = Unlogged.objects.filter(task=situation.task, last_at__gte=datetime.fromtimestamp(last, UTC))
+    if outages.filter(first_at__lt=first_start(faulty) + timedelta(seconds=FIVE_MINUTES)).exists():
+        return
     served_since = hour.where(hour.start > last).usage.sum("requests")
     if served_since and situation.now.timestamp() - last > FAULTS_ARE_OVER.total_seconds():
         return
@@ -116,12 +121,12 @@ def unlogged(situation: Situation) -> Iterator[Finding]:
         yield unlogged_requests(situation.task, **found)
 
 
-def unlogged_requests(task: Task, requests: int, first: datetime, last: datetime) -> Finding:
+def unlogged_requests(task: Task, requests: int, first: datetime, last: datetime, *, ongoing: bool = False) -> Finding:
     return Finding(
         kind=AlertKind.UNLOGGED,
         severity=Severity.CRITICAL,
         task=task,
-        title=f"{task}: requests went unlogged",
+        title=f"{task}: requests {'are going' if ongoing else 'went'} unlogged",
         change=f"From {moment(first)} to {moment(last)}, {counted(requests, 'request')} could be recorded neither in "
         "the database nor on the web server's disk. They are missing from the SLA and from spend.",
         response="It serves the safe model and counts the requests for as long as it cannot record them.",

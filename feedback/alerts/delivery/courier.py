@@ -9,7 +9,7 @@ from functools import partial
 from django.db.models import Exists, OuterRef
 
 from feedback.alerts.delivery import transport
-from feedback.alerts.delivery.destinations import CHANNEL_PREFIX, Destination, all_destinations
+from feedback.alerts.delivery.destinations import CHANNEL_PREFIX, Destination, all_destinations, from_environment
 from feedback.alerts.delivery.lanes import Lanes
 from feedback.alerts.delivery.messages import Message
 from feedback.alerts.delivery.outbox import queue_test
@@ -44,6 +44,15 @@ def send_tests(destinations: list[Destination]) -> list[Delivery]:
     while stored.pending().filter(error="").exists() and time.monotonic() < deadline:
         time.sleep(0.1)
     return list(stored)
+
+
+def check_environment() -> None:
+    """A mistyped URL should be heard of at start-up, not missed along with the first alert."""
+    for destination in from_environment():
+        try:
+            transport.service_of(destination.url or "", trusted=True)
+        except transport.UnusableUrl as problem:
+            logger.error("%s will get no alerts. %s", destination.name, problem)
 
 
 def retry_delay(attempts: int) -> timedelta:

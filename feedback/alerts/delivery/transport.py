@@ -45,9 +45,9 @@ class UnusableUrl(ValueError):
     """Its text never quotes the URL."""
 
 
-def service_of(url: str) -> str:
-    """The name of the service that a channel's URL leads to. Raises UnusableUrl."""
-    return str(_plugin(_parts(url, trusted=False), trusted=False).service_name)
+def service_of(url: str, *, trusted: bool) -> str:
+    """The name of the service that a URL leads to. Raises UnusableUrl."""
+    return str(_plugin(_parts(url, trusted=trusted), trusted=trusted).service_name)
 
 
 def send(url: str, message: Message, *, trusted: bool) -> str:

@@ -178,7 +178,7 @@ def test_only_the_environment_may_name_a_file(webhook, tmp_path, monkeypatch):
 
 
 def test_a_real_installation_opens_and_delivers_an_alert(installation, webhook):
-    installation.environment["SLAR_ALERT_URLS"] = webhook.url
+    installation.environment["SLAR_ALERT_URLS"] = f"{webhook.url} mistyped://{SECRET}"
     installation.apply(CONFIGURATION)
     server = installation.serve()
     api = installation.client(server)
@@ -188,3 +188,5 @@ def test_a_real_installation_opens_and_delivers_an_alert(installation, webhook):
         api.post(f"/api/v1/decisions/{decision['id']}/outcome", json=failure).raise_for_status()
     assert "[Critical] support: calls to small are failing" in eventually(lambda: webhook.titles)
     assert f"{server.url}/tasks/support/#models" in webhook.received[0]["message"]
+    eventually(lambda: "SLAR_ALERT_URLS no. 2 will get no alerts" in server.output())
+    assert SECRET not in server.output()

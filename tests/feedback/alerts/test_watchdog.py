@@ -110,4 +110,4 @@ def test_the_environments_urls_hear_of_trouble_while_the_database_is_away(web, t
         pass_time(70)
         eventually(lambda: webhook.titles[-1] == "[Critical] Learning has stalled")
     assert "42 requests" in webhook.received[0]["message"]
-    eventually(lambda: "[Resolved] support: requests went unlogged" in webhook.titles)
+    eventually(lambda: "[Resolved] support: requests are going unlogged" in webhook.titles)
