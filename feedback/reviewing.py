@@ -19,7 +19,8 @@ from routing.log.records import write_records
 from routing.models import PromptText, ResponseText, Task
 
 SAMPLE_SIZES = (60, 2000)  # The second is tried only if no audit of the first has its text.
-PAIR_COLUMNS = ("passes", "false_passes", "fails", "false_fails")
+PAIRED = ("passes", "false_passes", "fails", "false_fails")
+JUDGED_ALONE = ("judge_pass_weight", "judge_fail_weight")
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class Outlook:
         if not now.pairs or pairs < MIN_PAIRS:
             return None
         strata = self.standing.window.sla.strata()
-        scale = [pairs / now.pairs if column in PAIR_COLUMNS else 1 for column in Evidence.COLUMNS]
-        then = assess(Evidence(strata.values * scale))
+        alone = (now.audits - pairs) / max(now.audits - now.pairs, 1)
+        scale = dict.fromkeys(PAIRED, pairs / now.pairs) | dict.fromkeys(JUDGED_ALONE, alone)
+        then = assess(Evidence(strata.values * [scale.get(column, 1) for column in Evidence.COLUMNS]))
         return None if then.low is None or then.high is None else (then.high - then.low) / 2

@@ -63,10 +63,14 @@ class Timeline:
         """Over the axis alone."""
         return self.history.where(self.history.start >= self.axis.edges[0])
 
+    def step_of(self, totals: Totals) -> Ints:
+        """For each row of `totals`, which is a part of `self.totals`."""
+        return (totals.start - int(self.axis.edges[0])) // self.axis.step
+
     def per_step(self, totals: Totals, *columns: str) -> Floats:
-        """The sum of some usage columns in each step. `totals` is a part of `self.totals`."""
-        step = (totals.start - self.axis.edges[0]) // self.axis.step
-        return np.bincount(step, sum(totals.usage[column] for column in columns), len(self.axis)).astype(np.float64)
+        """The sum of some usage columns in each step."""
+        amounts = sum(totals.usage[column] for column in columns)
+        return np.bincount(self.step_of(totals), amounts, len(self.axis)).astype(np.float64)
 
     def per_window(self, column: str) -> Floats:
         """The sum of a usage column over the SLA window, at the end of each step."""

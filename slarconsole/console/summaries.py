@@ -46,8 +46,8 @@ class Summary(Standing):
         return self.saving.usd if self.saving else None
 
     @property
-    def spend_per_thousand(self) -> float:
-        return 1000 * self.window.usage.spend_usd / max(self.requests, 1)
+    def spend_per_thousand(self) -> float | None:
+        return 1000 * self.window.usage.spend_usd / self.requests if self.requests else None
 
     @property
     def rank(self) -> tuple[int, float, str]:
@@ -72,13 +72,17 @@ class Summary(Standing):
                 text = f"Nothing is claimed until {MIN_AUDITS} audits are answered, and {self.assessment.audits} are."
                 return Advice(text, "Review audits", review, for_reviewers=True)
             case "unreachable":
-                best = wording.percent(self.steering and self.steering.reachable, 0)
+                best = wording.percent(self.steering.reachable if self.steering else None, 0)
                 return Advice(f"This pool can reach about {best}. It needs a better model.", "Plan a target", planner)
             case "breached":
                 return Advice(f"The whole interval is under the target. {self._remedy}", "Plan a target", planner)
             case "at_risk":
                 text = f"The estimate is under the target, but its interval still reaches it. {self._remedy}"
                 return Advice(text, "Review audits", review, for_reviewers=True)
+        if self.assessment.basis == "judge":
+            return Advice(
+                "The estimate meets the target, by the judge alone.", "Check the judge", review, for_reviewers=True
+            )
         if self.assessment.proven:
             return Advice("Proven: the whole interval is at or above the target.")
         text = "The estimate meets the target. That is not yet proven, since the interval reaches below it."

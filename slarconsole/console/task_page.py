@@ -10,10 +10,11 @@ from feedback.savings import saving_of
 from feedback.standing import standings
 from routing.models import Task
 from slarconsole.console.access import viewer_required
-from slarconsole.console.figures import as_json
+from slarconsole.console.charts import predictions, promise, traffic
+from slarconsole.console.charts.canvas import Canvas
+from slarconsole.console.charts.figures import as_json
 from slarconsole.console.ranges import PRESETS, read_range
 from slarconsole.console.summaries import Summary, summary_of
-from slarconsole.console.task_charts import TaskCharts
 from slarconsole.console.task_tables import by_difficulty, by_model, part_of
 from slarconsole.console.task_view import TaskView
 
@@ -58,6 +59,14 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
 @viewer_required
 def charts(request: HttpRequest, slug: str) -> HttpResponse:
     task = get_object_or_404(Task, slug=slug)
-    view = TaskView(task, read_range(request.GET, task)[0])
-    drawn = TaskCharts(view, _chosen_model(request, task)).all()
+    canvas = Canvas(TaskView(task, read_range(request.GET, task)[0]))
+    drawn = {
+        "satisfaction": promise.satisfaction(canvas),
+        "backlog": promise.backlog(canvas),
+        "spend": traffic.spend(canvas),
+        "models": traffic.models(canvas),
+        "rates": traffic.rates(canvas),
+        "divergence": predictions.divergence(canvas, _chosen_model(request, task)),
+        "reliability": predictions.reliability(canvas),
+    }
     return HttpResponse(as_json(drawn), content_type="application/json")

@@ -10,7 +10,7 @@ from feedback.totals import Totals, totals_of
 from routing import clock
 from routing.models import LanguageModel, Task
 from slarconsole.console.events import Event, events_of
-from slarconsole.console.figures import series_colour
+from slarconsole.console.charts.figures import series_colour
 from slarconsole.console.ranges import TimeRange
 
 STEPS = 125

@@ -6,6 +6,7 @@ from routing.engine.assessment import MIN_AUDITS, Assessment
 
 MISSING = "–"
 MINUS = "−"
+DUST = 1e-10  # Sums that were added and taken away again leave this much.
 _LARGE = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _PERIODS = ((86_400, 2, "days"), (3600, 2, "h"), (60, 2, "min"))
 _BASES = {
@@ -42,7 +43,7 @@ def usd(amount: float | None) -> str:
     if amount is None:
         return MISSING
     size = abs(amount)
-    if size < 1e-10:  # Sums that were added and taken away again leave rounding dust.
+    if size < DUST:
         return "$0"
     if size >= 999_999.5:
         digits = compact(size)
@@ -54,7 +55,15 @@ def usd(amount: float | None) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return MISSING if share is None or isnan(share) else _signed(f"{share:,.{digits}%}")
+    """Nearly all is not all, and hardly any is not none."""
+    if share is None or isnan(share):
+        return MISSING
+    least = 10 ** -(digits + 2)
+    if DUST < share < least / 2:
+        return f"<{least:.{digits}%}"
+    if DUST < 1 - share <= least / 2:
+        return f">{1 - least:.{digits}%}"
+    return _signed(f"{share:,.{digits}%}")
 
 
 def target(share: float | None) -> str:
@@ -91,6 +100,13 @@ def satisfaction(assessment: Assessment) -> str:
 def basis(assessment: Assessment) -> str:
     """What an estimate rests on, in a few words."""
     return _BASES[assessment.basis]
+
+
+def proof(assessment: Assessment) -> str:
+    """How firmly an estimate that meets its target does so."""
+    if assessment.basis == "judge":
+        return "By the judge alone"
+    return "Proven" if assessment.proven else "Not yet proven"
 
 
 def evidence(assessment: Assessment) -> str:

@@ -17,7 +17,7 @@ register = template.Library()
 for format_number in (
     *(wording.compact, wording.count, wording.usd, wording.duration),
     *(wording.percent, wording.target, wording.points),
-    *(wording.interval, wording.basis, wording.evidence),
+    *(wording.interval, wording.basis, wording.proof, wording.evidence),
 ):
     register.filter(format_number.__name__, format_number)
 register.simple_tag(current_frame)

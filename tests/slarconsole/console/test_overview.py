@@ -28,9 +28,10 @@ def test_missing_evidence_is_never_green(viewer, task):
         assert "good" not in viewer.get(path).text
 
 
-def test_a_judges_verdicts_are_shown_as_model_labelled(viewer, task):
+def test_a_judges_verdicts_are_shown_as_model_labelled_and_prove_nothing(viewer, task):
     audited(task, 40, 5, source="judge")
-    assert all("model-labelled" in text_of(viewer.get(path)) for path in ("/", "/tasks/support/", "/report/"))
+    for page in (text_of(viewer.get(path)) for path in ("/", "/tasks/support/", "/report/")):
+        assert ("model-labelled" in page, "the judge alone" in page, "Proven" in page) == (True, True, False)
 
 
 def test_open_alerts_are_listed_and_counted_in_the_title(viewer, task):

@@ -57,6 +57,13 @@ def test_no_estimate_is_drawn_without_enough_audits(viewer, task):
     assert drawn["reliability"]["data"] == []
 
 
+def test_a_line_bridges_a_lull_and_leaves_a_gap_for_a_long_silence(viewer, task):
+    for hours in (20, 19, 1):
+        audits(task, 1, at=later(hours=-hours))
+    drawn = "".join("." if y is None else "x" for y in trace(charts(viewer, range="24h")["spend"], "Routed")["y"])
+    assert [len(run) for run in drawn.split(".") if run] == [2, 1]
+
+
 def test_edits_and_alerts_are_marked_on_every_time_axis(viewer, task, small, large):
     audits(task, 5)
     edit(task, target=0.8)

@@ -30,6 +30,10 @@ def test_a_shortfall_too_small_to_show_keeps_its_sign():
     assert (wording.points(-0.0001), wording.percent(-0.0001)) == ("−0.0", "0.0%")
 
 
+def test_a_share_never_rounds_to_all_or_none():
+    assert [wording.percent(share, 0) for share in (0, 0.004, 0.996, 1)] == ["0%", "<1%", ">99%", "100%"]
+
+
 def test_durations_take_a_fitting_unit():
     texts = [wording.duration(seconds) for seconds in (0.25, 2.5, 90, 600, 7200, 300_000)]
     assert texts == ["250 ms", "2.5 s", "90 s", "10 min", "2 h", "3 days"]

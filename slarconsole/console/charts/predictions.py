@@ -1,0 +1,65 @@
+"""Predicted against real satisfaction: over time, and as a reliability plot."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from feedback.models import Cut
+from feedback.totals import Totals
+from routing.engine.assessment import MIN_AUDITS, Assessment
+from slarconsole.console import wording
+from slarconsole.console.charts import figures
+from slarconsole.console.charts.canvas import Canvas
+from slarconsole.console.charts.figures import MUTED, PERCENT_AXIS, Figure, Trace, Values
+
+AUDITS_PER_POINT = 2 * MIN_AUDITS
+MAX_POINTS = 24
+
+
+def divergence(canvas: Canvas, model_id: int | None) -> Figure:
+    """Of one model, or of all."""
+    totals = canvas.totals.where(canvas.totals.slice == model_id) if model_id else canvas.totals
+    predicted, answered = canvas.per_step(totals, "predicted"), canvas.per_step(totals, "answered")
+    if not answered.any():
+        return figures.nothing("No answers in this range.")
+    traces = [canvas.ratio_line("Predicted", predicted, answered, MUTED, width=1.25)]
+    if points := {at: real for at, real in _stretches(canvas, totals) if real.estimate is not None}:
+        traces.append(_real(figures.wall_times(points), list(points.values())))
+    whole = totals.assess()
+    summary = f"Predicted {wording.percent(whole.predicted)}; real {wording.satisfaction(whole)}."
+    return canvas.figure(traces, summary, PERCENT_AXIS)
+
+
+def reliability(canvas: Canvas) -> Figure:
+    totals = canvas.view.totals(Cut.PREDICTED)
+    tenths = [totals.where(totals.slice == tenth).assess() for tenth in np.unique(totals.slice)]
+    if not (tenths := [each for each in tenths if each.estimate is not None]):
+        return figures.nothing(f"No tenth of the predictions has {MIN_AUDITS} answered audits in this range.")
+    predicted, low = figures.columns(tenths, "predicted", "low")
+    ends = [max(min(predicted + low) - 0.05, 0), 1]
+    ideal = figures.line("Perfect prediction", ends, ends, MUTED, width=1.25, dash="4px,3px") | {"hoverinfo": "skip"}
+    pairs = (f"{wording.percent(each.predicted)} predicted, {wording.satisfaction(each)} real." for each in tenths)
+    x_axis = PERCENT_AXIS | {"title": {"text": "Predicted"}, "fixedrange": True}
+    return figures.figure([ideal, _real(predicted, tenths)], " ".join(pairs), xaxis=x_axis, yaxis=PERCENT_AXIS)
+
+
+def _real(x: Values, assessments: Sequence[Assessment]) -> Trace:
+    # A slice may hold too few reviewers' verdicts to correct a judge that is corrected for the whole task.
+    name = "Real, by the judge alone" if any(each.basis == "judge" for each in assessments) else "Real"
+    return figures.dots(name, x, *figures.columns(assessments, "estimate", "low", "high"))
+
+
+def _stretches(canvas: Canvas, totals: Totals) -> Iterator[tuple[float, Assessment]]:
+    """Runs of steps with enough audits for an estimate each, and the time at which their audits lie on average.
+
+    They are cut from the newest back, so that a change that is only minutes old has a point of its own.
+    """
+    axis = canvas.axis
+    audits = np.bincount(canvas.timeline.step_of(totals), totals.evidence["audits"], len(axis))
+    end, least_steps = len(axis), 1
+    for first in reversed(range(len(axis))):
+        held = audits[first:end]
+        if (held.sum() >= AUDITS_PER_POINT and len(held) >= least_steps) or (first == 0 and held.sum() > 0.5):
+            inside = (totals.start >= axis.edges[first]) & (totals.start < axis.edges[end])
+            yield float(np.average(axis.ends[first:end], weights=held)), totals.where(inside).assess()
+            end, least_steps = first, len(axis) // MAX_POINTS

@@ -1,0 +1,57 @@
+"""How the SLA window stood at each moment: satisfaction, and the queue."""
+
+import numpy as np
+
+from feedback.edits import targets_of
+from routing.engine.arrays import Floats
+from slarconsole.console import wording
+from slarconsole.console.charts import figures
+from slarconsole.console.charts.canvas import Canvas
+from slarconsole.console.charts.figures import ACCENT, INK, MUTED, PERCENT_AXIS, THUMBS, Figure, line
+
+NOTHING_ROUTED = "No routed requests in the SLA window."
+SPLIT_BEYOND = 0.15  # Thumbs this far under the target get a scale of their own.
+
+
+def satisfaction(canvas: Canvas) -> Figure:
+    window, times = canvas.timeline.assessments, canvas.times
+    if not any(each.requests for each in window):
+        return figures.nothing(NOTHING_ROUTED)
+    estimate, low, high = figures.columns(window, "estimate", "low", "high")
+    targets, mean_targets = _targets(canvas), np.array([each.target for each in window], dtype=float)
+    traces = [
+        figures.with_interval(line("Estimate", times, estimate, ACCENT), low, high),
+        *figures.band(times, low, high),
+        line("Target", times, targets, INK, width=1.25, dash="6px,4px", shape="hvh"),
+    ]
+    if (abs(mean_targets - targets) > 0.0005).any():
+        traces.append(line("Window's mean target", times, mean_targets, MUTED, width=1, dash="2px,2px"))
+    praise, complaints = map(canvas.timeline.per_window, ("praise", "complaints"))
+    praised = figures.ratio(praise, praise + complaints)
+    thumbs = line("Raw thumbs", times, praised, THUMBS, width=1.5)
+    summary = f"Satisfaction ends at {wording.satisfaction(window[-1])}; raw thumbs at {wording.percent(praised[-1])}."
+    if window[-1].estimate and targets[-1] - praised[-1] > SPLIT_BEYOND:
+        return figures.with_strip(canvas.figure(traces, summary, PERCENT_AXIS), thumbs)
+    return canvas.figure([*traces, thumbs], summary, PERCENT_AXIS)
+
+
+def backlog(canvas: Canvas) -> Figure:
+    window = canvas.timeline.assessments
+    if not any(each.requests for each in window):
+        return figures.nothing(NOTHING_ROUTED)
+    owed = np.array([each.shortfall for each in window])
+    traces = [
+        canvas.area("Backlog", owed.clip(min=0), "var(--debt)") | {"fill": "tozeroy"},
+        canvas.area("Surplus", owed.clip(max=0), figures.FAINT) | {"fill": "tozeroy"},
+    ]
+    summary = f"The backlog ends at {wording.count(window[-1].backlog)} satisfied answers."
+    return canvas.figure(traces, summary, {"hoverformat": ",.1f", "zeroline": True})
+
+
+def _targets(canvas: Canvas) -> Floats:
+    """The target that was set at the end of each step."""
+    task, (start, end) = canvas.view.task, canvas.view.period
+    targets = targets_of(task, start, end) or [(start, task.target)]
+    since = np.array([at.timestamp() for at, _ in targets])
+    latest = np.maximum(since.searchsorted(canvas.axis.ends, side="right") - 1, 0)
+    return np.array([target for _, target in targets])[latest]
