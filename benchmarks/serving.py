@@ -114,7 +114,8 @@ def measure_calls(ours: Service, litellm_per_second: float, seconds: float) -> N
         traffic = make()
         ours.seconds_to_settle()
         used = cpu_s(ours.worker)
-        run = measure(traffic, ours.web, CONNECTIONS if items == 1 else BATCH_CONNECTIONS, seconds, items)
+        load = (CONNECTIONS, seconds) if items == 1 else (BATCH_CONNECTIONS, seconds / 2)
+        run = measure(traffic, ours.web, *load, items)
         ours.decided += run.count * decides
         lag_s = ours.seconds_to_settle()
         jobs_ms = 1000 * (cpu_s(ours.worker) - used) / run.count
@@ -155,7 +156,7 @@ def hold_streams(ours: Service) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("litellm", type=Path)
-    parser.add_argument("--seconds", type=float, default=8, help="of load for each figure (default: 8)")
+    parser.add_argument("--seconds", type=float, default=8, help="of load for each figure, and half that for batches")
     options = parser.parse_args()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4 * OPEN_STREAMS), hard))

@@ -101,6 +101,8 @@ class Conversation:
         elif clock.now().timestamp() - last.at < PROMPT_CACHE_S:
             lost = live.pool[held].cache_saving_usd(min(last.tokens, ask.input_tokens))
             ask.surcharge_usd = [0.0 if at == held else lost for at in range(len(live.pool))]
+            if not self._name and 0 < live.task.rollout < 1:  # With no name, each turn would draw its side anew.
+                ask.routed = last.routed
             ask.may_explore = False
 
     def entries(self, turn: Turn) -> list[Entry]:

@@ -35,7 +35,7 @@ class Ask:
     may_explore: bool = True
     surcharge_usd: Sequence[float] | None = None  # For each model, what choosing it would cost on top.
     stays_on: int | None = None  # In a tool loop: its model's place in the pool. The others are only fallbacks.
-    routed: bool | None = None  # In a tool loop: the side of the rollout on which it began.
+    routed: bool | None = None  # The side of the rollout on which its conversation began, where that must be kept.
     outdoes: int | None = None  # In a regenerate: the place of the model whose answer was turned down.
 
     @property

@@ -46,6 +46,10 @@ _BY_STATUS = {
     413: Fault.TOO_LONG,
     429: Fault.RATE_LIMITED,
 }
+_HINTS = {
+    **dict.fromkeys(range(300, 400), "it redirects, and a key is never sent on; correct the base URL"),
+    404: "check the base URL, which usually ends in /v1, and the upstream model",
+}
 
 
 class Failure(Exception):
@@ -90,6 +94,7 @@ def failure_from(status: int, document: Any) -> Failure:
     )
     if status in (401, 403) or (fault is Fault.MISCONFIGURED and re.search("api[ _]key", words, re.I)):
         said = "it did not accept the service's key"  # Providers quote a part of the key here.
+    said = said or _HINTS.get(status, "")
     message = f"HTTP {status}: {said}" if said else f"HTTP {status}"
     error |= {"message": said or message, "code": code if code is None else str(code)}
     if fault is Fault.TOO_LONG:

@@ -39,5 +39,5 @@ async def try_model(model: LanguageModel) -> Trial:
             f"This is Ollama, which silently drops what does not fit. Until you give its context size, "
             f"it gets no request over {OLLAMA_CONTEXT_TOKENS:,} tokens."
         )
-    verdict = f"It works: {model.upstream_name} answered in {time.monotonic() - began:.2f} s."
+    verdict = f"It works: {model.upstream_name} answered in {1000 * (time.monotonic() - began):,.0f} ms."
     return Trial(True, " ".join([verdict, *notes]))

@@ -10,7 +10,7 @@ CHROMIUM = shutil.which("chromium")
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-def test_an_operator_adds_a_model_from_the_catalogue_and_a_key(live_server, admin_client):
+def test_an_operator_adds_a_model_from_the_catalogue_and_a_key(live_server, admin_client, provider):
     session = {"name": "sessionid", "value": admin_client.cookies["sessionid"].value, "url": live_server.url}
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(base_url=live_server.url)
@@ -18,6 +18,9 @@ def test_an_operator_adds_a_model_from_the_catalogue_and_a_key(live_server, admi
         page.goto("/admin/routing/languagemodel/add/")
         page.fill("#id_name", "gpt-4o-mini")
         page.get_by_role("button", name="Use these").click()
+        page.fill("#id_base_url", provider.url)
+        page.get_by_role("button", name="Test connection").click()
+        expect(page.locator("#connection")).to_contain_text("It works")
         page.click("[name=_save]")
         expect(page.get_by_text("was added successfully")).to_be_visible()
 

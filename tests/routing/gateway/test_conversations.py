@@ -103,6 +103,16 @@ def test_a_conversation_moves_only_when_that_is_worth_its_prompt_cache(unpinned,
         assert (chat.served_by, decision(chat).probability) == (expected, 1)
 
 
+def test_an_unnamed_conversation_keeps_its_side_of_the_rollout(unpinned, task, large):
+    opening = [user("A long contract. " * 500)]
+    unpinned.edit(large, cached_input_usd_per_mtok=0.3)
+    unpinned.edit(task, rollout=0)
+    unpinned(opening)
+    unpinned.edit(task, rollout=0.999)
+    unpinned([*opening, ANSWER, user("And then?")])
+    assert (unpinned.served_by, decision(unpinned).routed) == ("large", False)
+
+
 def test_a_short_follow_up_is_read_with_its_conversation(chat):
     chat([user("Prove the Riemann hypothesis. " * 9), ANSWER, user("And then?")])
     words = bytes(decision(chat).word_counts)
