@@ -5,6 +5,7 @@ from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 
+from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import cache_control
@@ -22,7 +23,8 @@ def _plotly(*, packed: bool) -> bytes:
     return gzip.compress(script, 6) if packed else script
 
 
-@cache_control(public=True, max_age=YEAR_S, immutable=True)
+@login_required
+@cache_control(private=True, max_age=YEAR_S, immutable=True)
 @vary_on_headers("Accept-Encoding")
 def plotly_script(request: HttpRequest) -> HttpResponse:
     """The one file of the installed package that a browser needs."""

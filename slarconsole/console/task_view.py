@@ -9,8 +9,8 @@ from feedback.timeline import Axis
 from feedback.totals import Totals, totals_of
 from routing import clock
 from routing.models import LanguageModel, Task
-from slarconsole.console.events import Event, events_of
 from slarconsole.console.charts.figures import series_colour
+from slarconsole.console.events import Event, events_of
 from slarconsole.console.ranges import TimeRange
 
 STEPS = 125

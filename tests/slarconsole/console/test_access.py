@@ -61,7 +61,7 @@ def test_an_unknown_address_gets_the_consoles_own_page(viewer, path):
     assert (reply.status_code, "Nothing is here" in reply.text) == (404, True)
 
 
-def test_plotly_is_served_compressed_and_for_keeps(client, db):
-    reply = client.get(reverse("plotly"), headers={"Accept-Encoding": "gzip"})
-    assert gzip.decompress(reply.content) == client.get(reverse("plotly")).content
+def test_plotly_is_served_compressed_and_for_keeps(viewer):
+    reply = viewer.get(reverse("plotly"), headers={"Accept-Encoding": "gzip"})
+    assert gzip.decompress(reply.content) == viewer.get(reverse("plotly")).content
     assert "immutable" in reply["Cache-Control"]
