@@ -1,7 +1,10 @@
 import os
+import warnings
 
 from django.core.asgi import get_asgi_application
 
+# WhiteNoise hands Django each static file to read in one go, which suits files as small as these.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "slarconsole.settings")
 pages = get_asgi_application()
 
