@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
 import numpy as np
@@ -175,6 +176,26 @@ class Runtime:
                 self._serve_unlogged(live, ask, decided)
         return decisions
 
+    async def route_ahead(self, live: LiveTask, ask: Ask) -> tuple[Decided, asyncio.Future[None]]:
+        """Decide, and leave the commit running beside the call to the model. Await it before replying.
+
+        After trouble with the store the commit comes first, so that it can still send the request to the safe model.
+        """
+        logged = asyncio.get_running_loop().create_future()
+        if self.writer.log_may_lag:
+            logged.set_result(None)
+            return (await self.route([(live, ask)]))[0], logged
+        decided = await self.decide(live, ask)
+
+        def finish(commit: asyncio.Future[None]) -> None:
+            if commit.exception():
+                self._count_unlogged(live, decided.decision.created_at)
+            if not logged.cancelled():
+                logged.set_result(None)
+
+        self.writer.commit(decided.records).add_done_callback(finish)
+        return decided, logged
+
     def _serve_unlogged(self, live: LiveTask, ask: Ask, decided: Decided) -> None:
         decision = decided.decision
         decision.audit = False
@@ -183,7 +204,9 @@ class Runtime:
             safe = live.pool[safe_choice(live, ask.choosable, [predicted.get(model.pk, 0) for model in live.pool])]
             decided.ranking.sort(key=lambda model: model is not safe)
             decided.predicted, decision.model_id, decision.reason = predicted[safe.pk], safe.pk, Reason.LEARNER_FAULT
-        at = decision.created_at
+        self._count_unlogged(live, decision.created_at)
+
+    def _count_unlogged(self, live: LiveTask, at: datetime) -> None:
         if live.task.pk not in self.unlogged:
             logger.error("Neither the database nor the disk takes records: task %s goes unlogged", live.task.slug)
             self.unlogged[live.task.pk] = Unlogged(id=new_id(at), task_id=live.task.pk, first_at=at, requests=0)

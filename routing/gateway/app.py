@@ -70,9 +70,10 @@ async def _decide(scope: Scope, caller: Caller, raw: bytes) -> Exchange:
     conversation.follow_answers(retried=chat.retried)
     conversation.steer(ask, live, await runtime.cache.read(conversation.keys))
     await keep_available(ask, live.pool, endpoints, runtime.limits)
-    [decided] = await runtime.route([(live, ask)])
-    runtime.limits.charge(caller.key, decided.cost_usd)
-    return Exchange(runtime, endpoints, caller.key, live.task, chat, conversation, decided, began)
+    decided, logged = await runtime.route_ahead(live, ask)
+    if caller.key.monthly_cap_usd is not None:
+        logged.add_done_callback(lambda _: runtime.limits.charge(caller.key, decided.cost_usd))
+    return Exchange(runtime, endpoints, caller.key, live.task, chat, conversation, decided, logged, began)
 
 
 async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
@@ -36,12 +37,18 @@ class Exchange:
     chat: ChatRequest
     conversation: Conversation
     decided: Decided
+    decision_logged: asyncio.Future[None]
     began: float  # time.monotonic()
     _failures: list[tuple[LanguageModel, Failure]] = field(default_factory=list)
     _relay: Relay | None = None  # The call that is open, or that the client's answer came from.
 
-    async def run(self, send: Send) -> None:
+    async def run(self, to_client: Send) -> None:
         """Cancelling it hangs up on the endpoint, and logs what was used until then."""
+
+        async def send(message: Mapping[str, Any]) -> None:
+            await self.decision_logged
+            await to_client(message)
+
         try:
             await self._try_models(send)
         finally:
@@ -90,6 +97,7 @@ class Exchange:
             logger.warning("The model %s is rested: %s", endpoint.model.name, failure.message)
 
     async def _remember(self, relay: Relay) -> None:
+        await self.decision_logged  # A client that leaves during this wait has had no answer.
         decision, model, answer = self.decided.decision, relay.endpoint.model, relay.answer
         tokens = self.chat.input_tokens + answer.usage(self.chat.input_tokens).output_tokens
         turn = Turn.ended_now(decision.id, model, routed=decision.routed, tokens=tokens)
@@ -133,13 +141,14 @@ class Exchange:
             failed = failure.fault.value.blames_model
         else:
             model, usage, failed = self.decided.ranking[0], Usage(0, 0), False
+        delivered = relay and relay.answer.finished and not self.decision_logged.cancelled()
         first_content_at = relay.first_content_at if relay else None
         outcome = Outcome(
             decision_id=self.decided.decision.id,
             reported_at=clock.now(),
             model_id=model.pk,
             failed=failed,
-            abandoned=not (failed or (relay and relay.answer.finished)),
+            abandoned=not (failed or delivered),
             failed_models=blamed,
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,

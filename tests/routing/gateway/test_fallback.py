@@ -1,4 +1,5 @@
 import logging
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import openai
 import pytest
@@ -8,8 +9,9 @@ from feedback.models import Settlement
 from feedback.settling.settle import settle
 from routing.gateway import health
 from routing.gateway.failures import Fault, failure_from
+from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
-from routing.models import Decision
+from routing.models import Decision, Unlogged
 from routing.refusal import StoreUnavailable
 from tests.support.chat import outcome_of, text_in
 from tests.support.making import edit
@@ -203,7 +205,25 @@ def test_with_database_and_disk_both_out_the_safe_model_answers(unpinned, monkey
     assert unpinned.outcome
     monkeypatch.setattr("routing.log.writer.write_records", raising(StoreUnavailable()))
     monkeypatch.setattr(Spool, "append", raising(SpoolFull()))
+    unpinned()  # It is on its way to a model by the time that its commit fails.
     for stream in (False, True):
         list(unpinned(stream=stream))
         assert unpinned.served_by == "large"
     assert Decision.objects.count() == 1
+    eventually(lambda: sum(Unlogged.objects.values_list("requests", flat=True)) == 3)
+
+
+def test_no_reply_leaves_before_its_decision_is_committed(chat, provider, monkeypatch):
+    def slow_write(records):
+        gate.wait(60)
+        write_records(records)
+
+    gate = Gate()
+    monkeypatch.setattr("routing.log.writer.COMMIT_TIMEOUT_S", 60)
+    monkeypatch.setattr("routing.log.writer.write_records", slow_write)
+    with ThreadPoolExecutor(2) as threads:
+        replies = [threads.submit(chat, stream=stream) for stream in (False, True)]
+        eventually(lambda: len(provider.calls) == 2)
+        assert not wait(replies, timeout=0.1).done
+        gate.set()
+    assert Decision.objects.count() == 2
