@@ -15,11 +15,13 @@ from routing.engine.assessment import Assessment
 from routing.shares import format_share
 
 COLD_START_REQUESTS = 3000
-COLD_START_DEBT = 40  # Satisfied answers that a new task may owe while it learns.
+COLD_START_DEBT = 100  # Satisfied answers that a new task may owe while it learns.
+POOL_KNOWN_AFTER = 1000  # Requests. Before that the dearer models have hardly been tried.
 IDLE_AFTER = timedelta(days=1)
 STRETCHES = (1000, 4000, 16_000, 64_000)  # Requests: a steep slide shows in a short one, a slight one in a long one.
 
 # How far under target, in standard errors.
+FAILING_OUTRIGHT = 8.0
 BEYOND_DOUBT = 4.0
 CLEARLY_UNDER = 3.0
 UNDER = 2.5
@@ -76,7 +78,8 @@ def _breached(situation: Situation) -> Finding | None:
     if situation.open_alert(AlertKind.BREACHED):
         holds = _errors_under(assessment) > STILL_UNDER
     elif situation.progress.routed < COLD_START_REQUESTS:
-        holds = wholly_under and _errors_under(assessment) > BEYOND_DOUBT and assessment.backlog > COLD_START_DEBT
+        needed = BEYOND_DOUBT if assessment.backlog > COLD_START_DEBT else FAILING_OUTRIGHT
+        holds = wholly_under and _errors_under(assessment) > needed
     else:
         holds = wholly_under and _errors_under(assessment) > UNDER
     if not holds:
@@ -108,7 +111,7 @@ def _unreachable(situation: Situation) -> Finding | None:
     if situation.open_alert(AlertKind.UNREACHABLE):
         holds = (standing.assessment.estimate or 0) < target
     else:
-        holds = standing.status == "unreachable"
+        holds = standing.status == "unreachable" and situation.progress.routed >= POOL_KNOWN_AFTER
     if not holds:
         return None
     return Finding(

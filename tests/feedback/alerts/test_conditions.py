@@ -111,6 +111,12 @@ def test_a_breach_opens_and_resolves_when_the_debt_is_repaid(world):
     assert open_kinds() == []
 
 
+def test_a_poor_first_hundred_requests_are_no_breach(world):
+    world.quality["small"] = 0.55
+    world.serve(100)
+    assert open_kinds() == []
+
+
 def test_raising_the_target_is_no_breach_of_the_past(world, task):
     world.serve(400)
     edit(task, target=0.95)
