@@ -6,7 +6,7 @@ from routing.engine.arrays import Floats, Ints
 from routing.engine.assessment import Assessment
 
 OPENING_RATE = 0.20
-OPENING_REQUESTS = 600
+OPENING_REQUESTS = 500
 REPAID_BY = 10_000  # The opening's extra audits are made up for by this request, if halving the rate can do it.
 PRECISE_ENOUGH = 0.005  # Half the interval's width.
 MIN_THINNING = 0.1

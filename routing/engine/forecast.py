@@ -8,12 +8,8 @@ from routing.engine.arrays import Floats
 from routing.engine.inputs import Terms
 from routing.engine.learner import Learner
 from routing.engine.regression import sigmoid
-from routing.engine.satisfaction import dearness
 from routing.engine.words import Words
 
-DRAWS = 32
-DRAW_SCALE = 0.5
-CAUTION = 0.25
 MAX_LOG_TOKENS = 14.0
 MAX_LOG_ODDS = 7.0
 
@@ -31,20 +27,11 @@ class Forecast:
 class Forecaster:
     """A learner joined to a pool's prices."""
 
-    def __init__(self, terms: Terms, learner: Learner, seed: int = 0) -> None:
+    def __init__(self, terms: Terms, learner: Learner) -> None:
         self.learner = learner = learner.for_pool(terms)
         self._weights = np.vstack([learner.satisfaction.coefficients, learner.lengths]).T.copy()
         self._input_usd = np.array([model.input_usd_per_mtok for model in terms.pool]) / 1e6
         self._output_usd = np.array([model.output_usd_per_mtok for model in terms.pool]) / 1e6
-        covariance = learner.satisfaction.level_covariance
-        # Only differences between models matter to a choice, so doubt about their common level is taken out.
-        precision = np.linalg.inv(covariance)
-        doubt = covariance - 1 / precision.sum()
-        self.doubt: Floats = np.sqrt(np.maximum(np.diag(doubt), 0))
-        self.lean: Floats = -CAUTION * self.doubt * dearness(terms)
-        root = np.linalg.cholesky(doubt + 1e-8 * np.eye(len(doubt)))
-        half = np.random.default_rng(seed).standard_normal((DRAWS // 2, len(doubt))) @ root.T
-        self.draws: Floats = self.lean + DRAW_SCALE * np.vstack([half, -half])
 
     def forecast(self, words: Words, input_tokens: Floats) -> Forecast:
         models = len(self._input_usd)

@@ -16,12 +16,13 @@ class Labels:
 
     audited: Bools
     verdict: Floats  # Where audited; between 0 and 1 for a judge that is known to err.
-    listened: Bools  # The user has had time to volunteer a rating.
+    listened: Bools
     complaint: Bools
     praise: Bools
 
     @classmethod
-    def of(cls, rows: Rows) -> "Labels":
+    def of(cls, rows: Rows, listened: Bools | None = None) -> "Labels":
+        """Ratings count only on `listened` rows, where silence does too: by default, those that have waited."""
         human, judge = human_verdict(rows), judge_verdict(rows)
         paired = (human != NO_WORD) & (judge != NO_WORD)
         meaning = np.array([0.0, 1.0])
@@ -29,8 +30,7 @@ class Labels:
             meaning = (np.bincount(judge[paired], human[paired], 2) + meaning) / (
                 np.bincount(judge[paired], minlength=2) + 1
             )
-        # A rating that beat the wait is left out until its silent peers count too.
-        listened, rating = rows.waited & ~rows.rating_is_random, volunteered(rows)
+        listened, rating = (rows.waited if listened is None else listened) & ~rows.rating_is_random, volunteered(rows)
         return cls(
             audited=(human != NO_WORD) | (judge != NO_WORD),
             verdict=np.where(human != NO_WORD, human, meaning[judge]),

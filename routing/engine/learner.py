@@ -11,8 +11,9 @@ from routing.engine.arrays import Floats
 from routing.engine.features import FEATURES, TOPICS, Projection
 from routing.engine.inputs import Terms
 from routing.engine.lengths import USUAL_TOKENS
+from routing.engine.likelihood import RATE_MEAN
 from routing.engine.regression import sigmoid
-from routing.engine.satisfaction import MODEL_SD, RATE_MEAN, Fit, prior_levels
+from routing.engine.satisfaction import MODEL_SD, Fit, prior_levels
 from routing.engine.words import BUCKETS, Vocabulary
 
 FORMAT = 1

@@ -1,13 +1,14 @@
 """What each target would cost, read from the same frontier that sets the price."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from routing.engine.arrays import Floats
 from routing.engine.assessment import Z_95, Assessment
-from routing.engine.forecast import DRAWS, Forecast, Forecaster
+from routing.engine.exploration import Exploration, doubt_of
+from routing.engine.forecast import Forecast, Forecaster
 from routing.engine.inputs import Log, Terms
 from routing.engine.pricing import MIN_PRICE, Frontier, best_value, goal_for
 from routing.engine.regression import sigmoid
@@ -95,7 +96,7 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
         return None
     forecaster = Forecaster(terms, state.learner)
     forecast = forecaster.forecast(words_of(recent), recent.input_tokens)
-    believed = sigmoid(forecast.log_odds + forecaster.draws[np.arange(len(recent)) % DRAWS])
+    believed = sigmoid(forecast.log_odds + Exploration.of(forecaster.learner, {}, seed=0).in_turn(len(recent)))
     frontier = Frontier(forecast.cost, forecast.satisfaction, believed)
     prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
     curve = _curve(frontier, prices, forecaster.learner.satisfaction.level_covariance, assessment.standard_error)
@@ -103,7 +104,9 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
     doubt = Z_95 * float(curve.satisfaction_error[-1])
 
     def point(target: float) -> Point:
-        return curve.point(target, min(goal_for(target, assessment), reachable - NOISE_GAIN))
+        return curve.point(
+            target, min(goal_for(replace(terms, target=target), assessment, state.learner), reachable - NOISE_GAIN)
+        )
 
     targets = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
     return Plan(
@@ -113,7 +116,7 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
         reachable=reachable,
         reachable_low=max(0.0, reachable - doubt),
         reachable_high=min(1.0, reachable + doubt),
-        models=_prospects(terms, forecast, forecaster.doubt, prices[::4]),
+        models=_prospects(terms, forecast, np.sqrt(np.diag(doubt_of(forecaster.learner))), prices[::4]),
         requests=len(recent),
     )
 

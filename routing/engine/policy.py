@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.audits import audit_probability
-from routing.engine.forecast import DRAWS, Forecaster
+from routing.engine.exploration import DRAWS, Exploration
+from routing.engine.forecast import Forecaster
 from routing.engine.inputs import Terms
 from routing.engine.lengths import USUAL_TOKENS
 from routing.engine.pricing import MIN_PRICE
@@ -17,7 +18,8 @@ from routing.engine.words import Words
 
 TRIAL_REQUESTS = 500  # A new task is routed this long before it must have audits to show.
 UNVERIFIED_EXPLORATION = 0.05
-FLOOR = 0.01
+FLOOR = 0.01  # Each model keeps a share of this, less the dearer it is, so that a recovery is noticed.
+OPENING_PRICE_OVER_MEDIAN = 5.0
 
 _REASONS = np.array(["best_value", "unverified", "explored", "explored"])
 
@@ -42,10 +44,11 @@ class Policy:
     """A task's routing rule at one moment. `terms` may be newer than `state`; no state means a new task."""
 
     def __init__(self, terms: Terms, state: State | None) -> None:
-        state = state or _opening_state(terms)
+        state = state or opening_state(terms)
         self._terms, self._steering = terms, state.steering
-        self._forecaster = Forecaster(terms, state.learner, seed=state.steering.counted)
-        self._shifts = np.vstack([self._forecaster.lean, self._forecaster.draws])
+        self._forecaster = Forecaster(terms, state.learner)
+        exploration = Exploration.of(self._forecaster.learner, state.steering.boldness, state.steering.counted)
+        self._shifts = np.vstack([exploration.lean, exploration.draws])
         self._models = np.arange(len(terms.pool))
         self.price = max(state.steering.price, MIN_PRICE)
         self.backlog = state.steering.backlog
@@ -120,6 +123,7 @@ class Policy:
         return np.where(allowed[:, safe], safe, np.where(allowed, predicted, -1).argmax(axis=1))
 
 
-def _opening_state(terms: Terms) -> State:
+def opening_state(terms: Terms) -> State:
+    """The state of a task that has had no request."""
     usual_cost = [(model.input_usd_per_mtok + model.output_usd_per_mtok) * USUAL_TOKENS / 1e6 for model in terms.pool]
-    return State(Learner.untrained(terms), Steering(price=2 * float(np.median(usual_cost))))
+    return State(Learner.untrained(terms), Steering(price=OPENING_PRICE_OVER_MEDIAN * float(np.median(usual_cost))))

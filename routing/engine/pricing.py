@@ -6,12 +6,26 @@ import numpy as np
 
 from routing.engine.arrays import Floats, Ints
 from routing.engine.assessment import Assessment
+from routing.engine.inputs import Terms
+from routing.engine.learner import Learner
+from routing.engine.reporting import information
 
 MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
 MAX_PRICE_OVER_SPREAD = 30.0
-Z = 1.25
-GAIN = 0.33
-MARGIN_CAP = 0.02
+REPAYMENT = 6_000  # The queue is repaid over this many requests more than the window holds.
+
+# The margin is in standard errors, for a 70% target and feedback worth a label on one answer in five.
+MARGIN = 1.05
+MAX_MARGIN = 0.02
+USUAL_VARIANCE = 0.21
+USUAL_INFORMATION = 0.2
+THINNESS_POWER = 0.25
+
+# A young task knows too little to pay dearly: its price is capped, and it gives up more of its goal for a saving.
+GROWN = 3_000  # Requests.
+GROWN_PRICE_OVER_MEDIAN = 600.0
+THRIFT = 0.009
+MIN_THRIFT = 1e-5
 
 
 def best_value(cost: Floats, satisfaction: Floats, price: float) -> Ints:
@@ -24,37 +38,52 @@ def best_value(cost: Floats, satisfaction: Floats, price: float) -> Ints:
     return np.asarray((cost - price * satisfaction).argmin(axis=-1))
 
 
+def goal_for(terms: Terms, assessment: Assessment, learner: Learner) -> float:
+    """The satisfaction to aim at now: the target, a margin for what is not known, and the queue's repayment.
+
+    The margin is wider where outcomes vary more, and where thin feedback makes a wrong prediction slow to show.
+    """
+    target = min(max(terms.target, 0.02), 0.98)
+    variance = target * (1 - target) / USUAL_VARIANCE
+    labelled = assessment.audits / max(assessment.requests, 1) if terms.ratings_are_random else terms.audit_rate
+    known = labelled + (1 - labelled) * information(target, learner.complaint_rate, learner.praise_rate)
+    margin = min(MARGIN * assessment.standard_error * variance**0.5, MAX_MARGIN * variance)
+    margin *= (USUAL_INFORMATION / max(known, 0.08)) ** THINNESS_POWER
+    owed = assessment.shortfall + margin * assessment.requests
+    return float(terms.target + margin + owed / (assessment.requests + REPAYMENT))
+
+
 @dataclass(frozen=True, eq=False)
 class Frontier:
     """What a sample of requests would cost and give at each price. Arrays are [requests, models]."""
 
     cost: Floats
     satisfaction: Floats
-    believed: Floats  # What the choice is made on, which exploration and caution move away from `satisfaction`.
+    believed: Floats  # What the choice is made on, which exploration moves away from `satisfaction`.
 
     @property
     def max_price(self) -> float:
         return max(MAX_PRICE_OVER_SPREAD * float(np.ptp(self.cost.mean(axis=0))), MIN_PRICE)
 
-    def at(self, price: float) -> tuple[float, float]:
-        """Mean cost and mean satisfaction."""
-        chosen = best_value(self.cost, self.believed, price) + np.arange(0, self.cost.size, self.cost.shape[1])
-        return float(self.cost.take(chosen).sum()) / len(chosen), float(self.satisfaction.take(chosen).sum()) / len(
-            chosen
-        )
+    def price_for(self, goal: float, *, age: int, error: float) -> float:
+        """The price that best trades the log of cost against falling short of `goal`, `age` requests into a task.
 
-    def price_for(self, goal: float) -> float:
-        """The lowest price that reaches `goal`, by bisection, or the highest worth paying."""
-        high = self.max_price
-        low = max(high * 1e-6, MIN_PRICE)
-        for _ in range(12):
-            middle = (low * high) ** 0.5
-            low, high = (low, middle) if self.at(middle)[1] >= goal else (middle, high)
-        return high
+        Where satisfaction is cheap this is the lowest price that reaches the goal. Where the last of it would multiply
+        the bill it stops short, by less as the task ages and as `error`, the estimate's standard error, falls.
+        """
+        grown, costs = (age + 200) / GROWN, self.cost.mean(axis=0)
+        usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
+        top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * grown**1.5), MIN_PRICE)
+        thrift = max(THRIFT * min(error, 0.02) / grown, MIN_THRIFT)
+        prices = np.append(MIN_PRICE, top * np.geomspace(1e-4, 1, 12))
+        best = self._best(prices, goal, thrift)
+        prices = np.geomspace(prices[max(best - 1, 0)], prices[min(best + 1, 12)], 17)
+        return float(prices[self._best(prices, goal, thrift)])
 
-
-def goal_for(target: float, assessment: Assessment) -> float:
-    """The satisfaction to aim at now: the target, a margin for what is not known, and the backlog's repayment."""
-    margin = min(Z * assessment.standard_error, MARGIN_CAP)
-    owed = assessment.shortfall + margin * assessment.requests
-    return target + margin + GAIN * owed / max(assessment.requests, 1000)
+    def _best(self, prices: Floats, goal: float, thrift: float) -> int:
+        chosen = (self.cost - prices[:, None, None] * self.believed).argmin(axis=2)
+        chosen += np.arange(0, self.cost.size, self.cost.shape[1])
+        cost, satisfaction = self.cost.take(chosen).mean(axis=1), self.believed.take(chosen).mean(axis=1)
+        # A free model's first paid request is not an endless rise in cost.
+        least = max(float(self.cost.max(axis=1).mean()) / 1_000, MIN_PRICE)
+        return int((thrift * np.log(cost + least) + np.maximum(goal - satisfaction, 0) ** 2).argmin())

@@ -29,3 +29,13 @@ def human_verdict(rows: Rows) -> Ints:
 
 def judge_verdict(rows: Rows) -> Ints:
     return np.where(rows.audit_probability > 0, rows.judge, NO_WORD)
+
+
+def information(satisfaction: float, complaint_rate: float, praise_rate: float) -> float:
+    """What listening for a rating teaches, as a share of what a label would.
+
+    >>> round(information(0.7, 0.4, 0.05), 2), information(0.7, 0, 0)
+    (0.33, 0.0)
+    """
+    silence = 1 - complaint_rate * (1 - satisfaction) - praise_rate * satisfaction
+    return 1 - (1 - complaint_rate) * (1 - praise_rate) / max(silence, 1e-12)

@@ -39,7 +39,12 @@ class Watch(_Value):
     tested_from: dict[str, int] = {}  # By model key. A model is absent until its predictions are worth testing.
     changed_at: dict[str, int] = {}
     reporting_changed_at: int = 0
+    joined_at: dict[str, int] = {}  # For models that were added to a running task.
     checked: int = 0  # How much evidence there was when the tests last ran.
+
+    @property
+    def changes(self) -> tuple[dict[str, int], int]:
+        return self.changed_at, self.reporting_changed_at
 
 
 class Training(_Value):
@@ -57,6 +62,7 @@ class Steering(_Value):
     price: float = Field(default=0, ge=0)  # USD that one more satisfied answer is worth.
     backlog: float = Field(default=0, ge=0)
     goal: float = 0  # The satisfaction that the price aims at: the target, a margin, and the backlog's repayment.
+    boldness: dict[str, float] = {}  # By model key: the benefit of the doubt, in standard deviations.
     exploration_rate: Share = 0
     audit_probability: Share = 0
     audit_thinning: Share = 1

@@ -48,7 +48,7 @@ def train(current: Learner, terms: Terms, log: Log, watch: Watch, counted: int, 
         projection, projected_at, start = Projection.fit(words_of(prompts), prompts.input_tokens, rng), counted, None
         features = _join(parts, projection)[1]
     changes = np.array([watch.changed_at.get(key, 0) for key in terms.keys]), watch.reporting_changed_at
-    held_out = (rows.ordinal >= current.trained_at) & (rows.ordinal % 2 == 1)
+    held_out = (rows.ordinal >= current.trained_at) & (rng.random(len(rows)) < 0.5)
     if current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
         start = fit_satisfaction(terms, rows[~held_out], features[~held_out], *changes, start)
         gain = _log_likelihood(start, rows[held_out], features[held_out])

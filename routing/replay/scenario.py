@@ -32,6 +32,7 @@ class Change(Table):
     topics: Annotated[list[str], Field(min_length=1)] | None = None  # Only these are asked.
     reporting_factor: Annotated[Number, Field(ge=0, le=1e6)] | None = None
     pause: StrictBool = False  # Traffic stops until all feedback is in.
+    burst: Annotated[Count, Field(ge=0)] = 0  # So many requests come at once, before the router can learn from any.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -126,8 +126,10 @@ def simulate(
     ledger = Ledger(workload.words, requests, feedback_delay, scenario.window_requests)
     replay = _Replay(workload, world, ledger, POLICIES[policy](world.terms, ledger, router_rng))
     changes = {change.at for change in scenario.change if change.at < requests}
+    bursts = [range(change.at + 1, change.at + change.burst) for change in scenario.change]
+    updates = {at for at in range(0, requests, scenario.update_every) if not any(at in burst for burst in bursts)}
     with threadpool_limits(1):  # The matrices are small, so more threads only contend.
-        for start, stop in pairwise(sorted({*range(0, requests, scenario.update_every), *changes, requests})):
+        for start, stop in pairwise(sorted({*updates, *changes, requests})):
             if start in changes:
                 replay.apply(scenario, start)
             replay.serve(stop - start)

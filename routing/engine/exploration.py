@@ -1,0 +1,57 @@
+"""Exploration: each choice is made on a draw from the posterior, so it fades as the models become known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from routing.engine.arrays import Floats
+from routing.engine.assessment import Assessment
+from routing.engine.inputs import Terms
+from routing.engine.learner import Learner
+from routing.engine.satisfaction import dearness
+from routing.engine.state import Watch
+
+DRAWS = 32
+# These are in posterior standard deviations of a model's level.
+DRAW_SCALE = 0.3
+WARINESS = 0.2  # A task that is on target has no need to gamble.
+BOLDNESS_PER_ERROR = 0.5  # For each standard error that it is behind, up to two.
+DEAR_BOLDNESS = 0.3  # More of that goes to the dear models, which are likelier to close the gap.
+NEWCOMER_BOLDNESS = 2.0
+NEWCOMER_REQUESTS = 3_000
+
+
+def boldness(terms: Terms, assessment: Assessment, watch: Watch, counted: int) -> dict[str, float]:
+    """The benefit of the doubt that each model gets, by key. A backlog reopens exploration, and so does joining."""
+    behind = min(assessment.backlog / max(assessment.requests, 1) / max(assessment.standard_error, 1e-9), 2)
+    usual = behind * (BOLDNESS_PER_ERROR + DEAR_BOLDNESS * dearness(terms)) - WARINESS
+    newcomers = {key for key, at in watch.joined_at.items() if counted < at + NEWCOMER_REQUESTS}
+    return {
+        key: NEWCOMER_BOLDNESS if key in newcomers else float(own) for key, own in zip(terms.keys, usual, strict=True)
+    }
+
+
+def doubt_of(learner: Learner) -> Floats:
+    """The covariance of the models' levels, less the doubt about their common level, which no choice depends on."""
+    covariance = learner.satisfaction.level_covariance
+    return np.asarray(covariance - 1 / np.linalg.inv(covariance).sum() + 1e-8 * np.eye(len(covariance)))
+
+
+@dataclass(frozen=True, eq=False)
+class Exploration:
+    """Shifts of each model's log odds: one for the usual choice, and one for each Thompson draw."""
+
+    lean: Floats  # [models]
+    draws: Floats  # [DRAWS, models]
+
+    @classmethod
+    def of(cls, learner: Learner, boldness: Mapping[str, float], seed: int) -> "Exploration":
+        doubt = doubt_of(learner)
+        lean = np.sqrt(np.diag(doubt)) * np.array([boldness.get(key, 0) for key in learner.keys])
+        half = np.random.default_rng(seed).standard_normal((DRAWS // 2, len(doubt))) @ np.linalg.cholesky(doubt).T
+        return cls(lean, lean + DRAW_SCALE * np.vstack([half, -half]))
+
+    def in_turn(self, requests: int) -> Floats:
+        """A draw for each of some requests."""
+        return self.draws[np.arange(requests) % DRAWS]
