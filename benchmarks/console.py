@@ -2,7 +2,7 @@
 
     DATABASE_URL=postgres://localhost/postgres python -m benchmarks.console
 
-It makes a database for each size on that server (about 17 GB together) and drops them at the end. Each is served by
+It makes a database for each size on that server (about 13 GB together) and drops them at the end. Each is served by
 a real web process. Requests go to the two in turn, so that whatever else the machine is doing slows both alike.
 """
 

@@ -34,7 +34,7 @@ def check_year(moment: Any) -> None:
 class MomentField(forms.DateTimeField):
     """In the visitor's zone, unless it names its own offset."""
 
-    widget = forms.DateTimeInput({"type": "datetime-local", "step": "any"}, "%Y-%m-%dT%H:%M")
+    widget = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
     default_validators = [check_year]
 
 

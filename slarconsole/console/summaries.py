@@ -67,6 +67,7 @@ class Summary(Standing):
             return Advice("No requests in the SLA window.")
         if not self.task.rollout and not self.assessment.requests:
             return Advice("Rollout is 0%: the safe model answers, and the router only logs what it would choose.")
+        target = "the window's mean target" if self.target_moved else "the target"
         match self.status:
             case "unverified":
                 text = f"Nothing is claimed until {MIN_AUDITS} audits are answered, and {self.assessment.audits} are."
@@ -75,17 +76,17 @@ class Summary(Standing):
                 best = wording.percent(self.steering.reachable if self.steering else None, 0)
                 return Advice(f"This pool can reach about {best}. It needs a better model.", "Plan a target", planner)
             case "breached":
-                return Advice(f"The whole interval is under the target. {self._remedy}", "Plan a target", planner)
+                return Advice(f"The whole interval is under {target}. {self._remedy}", "Plan a target", planner)
             case "at_risk":
-                text = f"The estimate is under the target, but its interval still reaches it. {self._remedy}"
+                text = f"The estimate is under {target}, but its interval still reaches it. {self._remedy}"
                 return Advice(text, "Review audits", review, for_reviewers=True)
         if self.assessment.basis == "judge":
             return Advice(
-                "The estimate meets the target, by the judge alone.", "Check the judge", review, for_reviewers=True
+                f"The estimate meets {target}, by the judge alone.", "Check the judge", review, for_reviewers=True
             )
         if self.assessment.proven:
-            return Advice("Proven: the whole interval is at or above the target.")
-        text = "The estimate meets the target. That is not yet proven, since the interval reaches below it."
+            return Advice(f"Proven: the whole interval is at or above {target}.")
+        text = f"The estimate meets {target}. That is not yet proven, since the interval reaches below it."
         return Advice(text, "Review audits", review, for_reviewers=True)
 
     @property

@@ -13,7 +13,7 @@ from slarconsole.console.access import viewer_required
 from slarconsole.console.charts import predictions, promise, traffic
 from slarconsole.console.charts.canvas import Canvas
 from slarconsole.console.charts.figures import as_json
-from slarconsole.console.ranges import PRESETS, read_range
+from slarconsole.console.ranges import PRESETS, PeriodForm, read_range
 from slarconsole.console.summaries import Summary, summary_of
 from slarconsole.console.task_tables import by_difficulty, by_model, part_of
 from slarconsole.console.task_view import TaskView
@@ -42,7 +42,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         "alerts": list(summary.task.alerts.filter(resolved_at=None).order_by("severity", "-opened_at")),
         "view": view,
         "presets": PRESETS,
-        "range_form": range_form,
+        "range_form": range_form if range_form.errors else PeriodForm(initial=vars(time_range)),
         "query": urlencode(time_range.query | {"model": request.GET.get("model", "")}),
         "pool": pool,
         "spend": totals.usage.spend_usd,

@@ -88,11 +88,18 @@ function followZoom(plot) {
   plot.on("plotly_doubleclick", () => zoom && setZoom(null));
 }
 
+function keyShape({ fillcolor, mode, line }) {
+  if (fillcolor) return "area";
+  if (mode === "markers") return "dot";
+  const dash = parseInt(line.dash);
+  return dash > 2 ? "dashed" : dash ? "dotted" : "solid";
+}
+
 // Plotly's own legend cannot be reached by keyboard, and takes half of a phone's chart.
 function legendEntry(trace) {
   const entry = Object.assign(document.createElement("button"), { type: "button", name: trace.name, ariaPressed: "true" });
   const key = entry.appendChild(document.createElement("i"));
-  key.className = trace.fillcolor ? "area" : trace.mode === "markers" ? "dot" : (trace.line.dash ?? "solid") === "solid" ? "" : "dashed";
+  key.className = keyShape(trace);
   key.style.color = trace.fillcolor ?? trace.line?.color ?? trace.marker.color;
   entry.append(new DOMParser().parseFromString(trace.name, "text/html").body.textContent); // Undoes the escaping.
   entry.addEventListener("click", () => {
@@ -116,7 +123,9 @@ async function drawChart(chart) {
   plot.hidden = legend.hidden = !figure.data.length;
   blank.hidden = !plot.hidden;
   if (plot.hidden) return;
-  const themed = inTheme({ data: visibleTraces(legend, figure.data), layout: layoutOf(figure.layout) });
+  // Left to itself, Plotly gives no name in the hover label of a lone trace.
+  const data = visibleTraces(legend, figure.data).map((trace) => ({ hoverinfo: "x+y+name", ...trace }));
+  const themed = inTheme({ data, layout: layoutOf(figure.layout) });
   if (plot.drawn === themed) return;
   const isNew = !plot.drawn;
   plot.drawn = themed;

@@ -20,8 +20,7 @@ Trace = dict[str, Any]
 Figure = dict[str, Any]
 Values = Floats | Sequence[Any]
 
-ACCENT, INK, MUTED, FAINT = "var(--accent)", "var(--ink)", "var(--muted)", "var(--line-strong)"
-THUMBS = "var(--thumbs)"
+ACCENT, INK, MUTED, THUMBS = "var(--accent)", "var(--ink)", "var(--muted)", "var(--thumbs)"
 SERIES_COLOURS = 12
 PERCENT_AXIS = {"tickformat": ".1~%", "hoverformat": ".1%"}
 
@@ -87,12 +86,15 @@ def area(name: str, edges: Values, heights: Floats, colour: str) -> Trace:
     return {"name": as_text(name), "fillcolor": colour, "line": {"color": colour, "width": 0, "shape": "vh"}, **outline}
 
 
-def with_strip(drawn: Figure, trace: Trace) -> Figure:
+def with_strip(drawn: Figure, trace: Trace, label: str) -> Figure:
     """Puts a share under the chart on a shaded scale of its own, where it cannot flatten the other lines."""
     layout, colour, top = drawn["layout"], trace["line"]["color"], 0.2
     ground = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": "paper", "y0": 0, "y1": top, "layer": "below"}
     scale = {"domain": [0, top], "range": [-0.04, 1.04], "dtick": 0.5, "showgrid": False, "tickfont": {"color": colour}}
+    side = "top" if trace["y"][-1] < 0.5 else "bottom"  # Clear of the line.
+    place = {"xref": "paper", "x": 0.98, "xanchor": "right", "yref": "y2", "y": int(side == "top"), "yanchor": side}
     changed = {
+        "annotations": [*layout["annotations"], place | {"text": label, "showarrow": False, "font": {"color": colour}}],
         "shapes": [*layout["shapes"], ground | {"fillcolor": wash(colour, 8), "line": {"width": 0}}],
         "xaxis": layout["xaxis"] | {"anchor": "y2"},
         "yaxis": layout["yaxis"] | {"domain": [top + 0.08, 1]},
@@ -107,12 +109,15 @@ def with_interval(trace: Trace, low: Values, high: Values, number: str = ".1%", 
     return trace | {"customdata": list(zip(low, high, strict=True)), "hovertemplate": f"{estimate} ({least} to {most})"}
 
 
+def whiskers(below: Floats, above: Floats, thickness: float) -> dict[str, Any]:
+    style = {"color": wash(ACCENT, 55), "thickness": thickness, "width": 0}
+    return {"array": above, "arrayminus": below, "symmetric": False, **style}
+
+
 def dots(name: str, x: Values, y: Values, low: Values, high: Values) -> Trace:
     """Estimates with their intervals as whiskers."""
-    middle, least, most = (np.array(values, dtype=float) for values in (y, low, high))
-    whiskers = {"array": most - middle, "arrayminus": middle - least, "color": wash(ACCENT, 55), "width": 0}
     trace = {"name": name, "x": x, "y": y, "mode": "markers", "marker": {"color": ACCENT, "size": 7}}
-    return with_interval(trace | {"error_y": whiskers | {"thickness": 2, "symmetric": False}}, low, high)
+    return with_interval(trace | {"error_y": whiskers(np.subtract(y, low), np.subtract(high, y), 2)}, low, high)
 
 
 def marks(events: Sequence[Event]) -> dict[str, Any]:

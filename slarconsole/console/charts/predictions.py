@@ -1,6 +1,7 @@
 """Predicted against real satisfaction: over time, and as a reliability plot."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ AUDITS_PER_POINT = 2 * MIN_AUDITS
 MAX_POINTS = 24
 
 
+class Stretch(NamedTuple):
+    start: float
+    middle: float  # When its audits were drawn, on average.
+    end: float
+    real: Assessment
+
+
 def divergence(canvas: Canvas, model_id: int | None) -> Figure:
     """Of one model, or of all."""
     totals = canvas.totals.where(canvas.totals.slice == model_id) if model_id else canvas.totals
@@ -23,8 +31,10 @@ def divergence(canvas: Canvas, model_id: int | None) -> Figure:
     if not answered.any():
         return figures.nothing("No answers in this range.")
     traces = [canvas.ratio_line("Predicted", predicted, answered, MUTED, width=1.25)]
-    if points := {at: real for at, real in _stretches(canvas, totals) if real.estimate is not None}:
-        traces.append(_real(figures.wall_times(points), list(points.values())))
+    if stretches := [each for each in _stretches(canvas, totals) if each.real.estimate is not None]:
+        start, middle, end = map(np.array, figures.columns(stretches, "start", "middle", "end"))
+        dots = _real(figures.wall_times(middle), [each.real for each in stretches])
+        traces.append(dots | {"error_x": figures.whiskers(1000 * (middle - start), 1000 * (end - middle), 1)})
     whole = totals.assess()
     summary = f"Predicted {wording.percent(whole.predicted)}; real {wording.satisfaction(whole)}."
     return canvas.figure(traces, summary, PERCENT_AXIS)
@@ -49,17 +59,18 @@ def _real(x: Values, assessments: Sequence[Assessment]) -> Trace:
     return figures.dots(name, x, *figures.columns(assessments, "estimate", "low", "high"))
 
 
-def _stretches(canvas: Canvas, totals: Totals) -> Iterator[tuple[float, Assessment]]:
-    """Runs of steps with enough audits for an estimate each, and the time at which their audits lie on average.
+def _stretches(canvas: Canvas, totals: Totals) -> Iterator[Stretch]:
+    """Runs of steps with enough audits for an estimate each.
 
     They are cut from the newest back, so that a change that is only minutes old has a point of its own.
     """
     axis = canvas.axis
     audits = np.bincount(canvas.timeline.step_of(totals), totals.evidence["audits"], len(axis))
-    end, least_steps = len(axis), 1
+    end, least_steps, least_audits = len(axis), 1, MIN_AUDITS
     for first in reversed(range(len(axis))):
         held = audits[first:end]
-        if (held.sum() >= AUDITS_PER_POINT and len(held) >= least_steps) or (first == 0 and held.sum() > 0.5):
+        if (held.sum() >= least_audits and len(held) >= least_steps) or (first == 0 and held.sum() > 0.5):
             inside = (totals.start >= axis.edges[first]) & (totals.start < axis.edges[end])
-            yield float(np.average(axis.ends[first:end], weights=held)), totals.where(inside).assess()
-            end, least_steps = first, len(axis) // MAX_POINTS
+            middle = float(np.average(axis.ends[first:end], weights=held))
+            yield Stretch(axis.edges[first], middle, axis.ends[end - 1], totals.where(inside).assess())
+            end, least_steps, least_audits = first, len(axis) // MAX_POINTS, AUDITS_PER_POINT

@@ -1,5 +1,7 @@
 """How the SLA window stood at each moment: satisfaction, and the queue."""
 
+from typing import Any
+
 import numpy as np
 
 from feedback.edits import targets_of
@@ -7,9 +9,10 @@ from routing.engine.arrays import Floats
 from slarconsole.console import wording
 from slarconsole.console.charts import figures
 from slarconsole.console.charts.canvas import Canvas
-from slarconsole.console.charts.figures import ACCENT, INK, MUTED, PERCENT_AXIS, THUMBS, Figure, line
+from slarconsole.console.charts.figures import ACCENT, INK, MUTED, PERCENT_AXIS, THUMBS, Figure, Values, line
 
 NOTHING_ROUTED = "No routed requests in the SLA window."
+VAGUE = 2  # Times the usual width of the interval.
 SPLIT_BEYOND = 0.15  # Thumbs this far under the target get a scale of their own.
 
 
@@ -31,7 +34,8 @@ def satisfaction(canvas: Canvas) -> Figure:
     thumbs = line("Raw thumbs", times, praised, THUMBS, width=1.5)
     summary = f"Satisfaction ends at {wording.satisfaction(window[-1])}; raw thumbs at {wording.percent(praised[-1])}."
     if window[-1].estimate and targets[-1] - praised[-1] > SPLIT_BEYOND:
-        return figures.with_strip(canvas.figure(traces, summary, PERCENT_AXIS), thumbs)
+        label = f"{wording.percent(praised[-1], 0)} of thumbs are up"
+        return figures.with_strip(canvas.figure(traces, summary, _y_axis(low, high, targets)), thumbs, label)
     return canvas.figure([*traces, thumbs], summary, PERCENT_AXIS)
 
 
@@ -42,10 +46,19 @@ def backlog(canvas: Canvas) -> Figure:
     owed = np.array([each.shortfall for each in window])
     traces = [
         canvas.area("Backlog", owed.clip(min=0), "var(--debt)") | {"fill": "tozeroy"},
-        canvas.area("Surplus", owed.clip(max=0), figures.FAINT) | {"fill": "tozeroy"},
+        canvas.area("Surplus", owed.clip(max=0), figures.wash(MUTED, 25)) | {"fill": "tozeroy"},
     ]
     summary = f"The backlog ends at {wording.count(window[-1].backlog)} satisfied answers."
     return canvas.figure(traces, summary, {"hoverformat": ",.1f", "zeroline": True})
+
+
+def _y_axis(low: Values, high: Values, targets: Floats) -> dict[str, Any]:
+    """A young task's first, vague estimates may leave the frame, so that the rest can be read."""
+    ends = np.array([low, high], dtype=float)
+    widths = ends[1] - ends[0]
+    shown = np.append(ends[:, widths <= VAGUE * max(np.nanmedian(widths), widths[-1])], targets)
+    margin = np.ptp(shown) / 20
+    return PERCENT_AXIS | {"range": [shown.min() - margin, shown.max() + margin]}
 
 
 def _targets(canvas: Canvas) -> Floats:

@@ -54,8 +54,8 @@ def rates(canvas: Canvas) -> Figure:
     steps = int(np.clip(REQUESTS_PER_RATE / np.median(requests[requests > 0]), 1, max(len(requests) // 8, 1)))
 
     def smoothed(counts: Floats) -> Floats:
-        """Where traffic is thin, a step takes in those before it. An empty step stays empty."""
-        return np.convolve(counts, np.ones(steps))[: len(counts)] * (requests > 0)
+        """Where traffic is thin, a step takes in its neighbours. An empty step stays empty."""
+        return np.convolve(counts, np.ones(steps), "same") * (requests > 0)
 
     traces, means = [], []
     for name, arm, columns, whole, colour, dash in (

@@ -79,7 +79,7 @@ def test_edits_and_alerts_are_marked_on_every_time_axis(viewer, task, small, lar
     )
     drawn = charts(viewer)
     for name in ("satisfaction", "backlog", "spend", "models", "divergence", "rates"):
-        labels = " ".join(each["hovertext"] for each in drawn[name]["layout"]["annotations"])
+        labels = " ".join(each.get("hovertext", "") for each in drawn[name]["layout"]["annotations"])
         assert all(mark in labels for mark in marks)
 
 
