@@ -115,7 +115,7 @@ def test_names_and_prompts_stay_text(page, task, small):
     expect(page.locator("#models .legend")).to_contain_text(MARKUP)
     page.locator("#models .nsewdrag").hover(force=True)
     expect(page.locator("#models .hoverlayer")).to_contain_text(MARKUP)
-    page.locator("#models .annotation-text-g").hover(force=True)
+    page.locator("#models .annotation-text-g").last.hover(force=True)
     expect(page.locator("#models .hovertext")).to_contain_text(MARKUP)
     visit(page, f"{TASK}review/")
     expect(page.get_by_role("group", name="Prompt")).to_have_text(MARKUP)

@@ -21,7 +21,7 @@ class Canvas:
         self.timeline = timelines([view.task], view.axis)[view.task.pk]
         self.totals = self.timeline.totals
         self._edges = np.array(figures.wall_times([view.axis.edges[0], *view.axis.ends]))
-        self._marks = figures.marks(view.events)
+        self._marks = figures.marks(view.events, overlap_s=len(view.axis) * view.axis.step / 60)
         self.times: list[str] = self._edges[1:].tolist()
 
     def per_step(self, totals: Totals, *columns: str) -> Floats:

@@ -22,6 +22,7 @@ Values = Floats | Sequence[Any]
 
 ACCENT, INK, MUTED, THUMBS = "var(--accent)", "var(--ink)", "var(--muted)", "var(--thumbs)"
 SERIES_COLOURS = 12
+MAX_NAMED = 6  # Events in one label.
 PERCENT_AXIS = {"tickformat": ".1~%", "hoverformat": ".1%"}
 
 
@@ -120,14 +121,18 @@ def dots(name: str, x: Values, y: Values, low: Values, high: Values) -> Trace:
     return with_interval(trace | {"error_y": whiskers(np.subtract(y, low), np.subtract(high, y), 2)}, low, high)
 
 
-def marks(events: Sequence[Event]) -> dict[str, Any]:
-    """Layout that puts a rule and a sign on a time axis for each event: a triangle for an alert, else a diamond."""
+def marks(events: Sequence[Event], overlap_s: float) -> dict[str, Any]:
+    """Layout that puts a rule and a sign on a time axis for each event: a triangle for an alert, else a diamond.
+
+    Signs within `overlap_s` of each other hide each other, so each one's label names them all.
+    """
     shapes, annotations = [], []
     for event, at in zip(events, wall_times(event.at.timestamp() for event in events), strict=True):
         sign, colour = ("▲", "var(--bad)") if event.alert else ("◆", MUTED)
         rule = {"color": wash(colour, 60), "width": 1, "dash": "2px,3px"}
         shapes.append({"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "line": rule})
-        together = (part for other in events if other.at == event.at for part in wrap(other.text, 48))
+        near = [other for other in events if abs(other.at - event.at).total_seconds() <= overlap_s]
+        together = (part for other in near[:MAX_NAMED] for part in wrap(other.text, 48))
         place = {"x": at, "y": 1, "yref": "paper", "xanchor": "center", "yanchor": "bottom", "showarrow": False}
         label = {"text": sign, "font": {"color": colour, "size": 11}, "hovertext": "<br>".join(map(as_text, together))}
         annotations.append(place | label)
