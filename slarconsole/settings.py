@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -5,12 +6,21 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from slarconsole import admin_theme
 from slarconsole.data_folder import data_folder, generated_secret, private_file
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
+
+
+def whole_number(variable: str, default: int, *, least: int) -> int:
+    text = env.str(variable, "").strip() or str(default)
+    if not (text.isdecimal() and least <= int(text) <= 100_000):
+        raise ImproperlyConfigured(f"{variable} must be a whole number from {least} to 100000, not {text!r}.")
+    return int(text)
+
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the pages inside the package; a checkout keeps them at its top level.
@@ -19,10 +29,16 @@ DATA_DIR = data_folder()
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 PUBLIC_URL = env.str("SLAR_PUBLIC_URL", "").rstrip("/")
+if PUBLIC_URL and not re.fullmatch(r"https?://[^/\s]+", PUBLIC_URL):
+    raise ImproperlyConfigured(f"SLAR_PUBLIC_URL must look like https://slar.example.com, not {PUBLIC_URL!r}.")
+if DATABASE_URL and not DATABASE_URL.startswith(("postgres://", "postgresql://", "sqlite://")):
+    raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name.")
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0.")
 LINK_URL = PUBLIC_URL or env.str("SLAR_SERVED_AT", "")  # For links in messages. `serve` sets the latter.
 ALERT_URLS = env.str("SLAR_ALERT_URLS", "")
-SPOOL_MAX_BYTES = env.int("SLAR_SPOOL_MB", 1024) * 2**20
-DECISION_DAYS = max(env.int("SLAR_DECISION_DAYS", 400), 1)  # By default, longer than the longest SLA window.
+SPOOL_MAX_BYTES = whole_number("SLAR_SPOOL_MB", 1024, least=0) * 2**20
+DECISION_DAYS = whole_number("SLAR_DECISION_DAYS", 400, least=1)  # By default, longer than the longest SLA window.
 SIMULATED = env.bool("SLAR_SIMULATED", False)
 
 DEBUG = False
@@ -97,7 +113,8 @@ DATABASES["default"]["OPTIONS"] = (
     # A transaction that upgrades to a write lock fails at once instead of waiting, so take the lock first.
     {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
     if DATABASES["default"]["ENGINE"].endswith("sqlite3")
-    else {"connect_timeout": 3}
+    # Without the last three, a connection to a server that has vanished hangs for a quarter of an hour.
+    else {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 ) | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from routing.refusal import StoreUnavailable
 
@@ -15,7 +15,7 @@ def _on_live_connection(work: Callable[[], T]) -> T:
         was_open = connection.connection is not None
         try:
             return work()
-        except (OperationalError, InterfaceError) as error:
+        except (OperationalError, InterfaceError, InternalError) as error:  # The last: read-only in a failover.
             connection.close()
             # A kept connection may have died in a restart that is long over: that deserves a fresh one.
             if last_try or not was_open:

@@ -11,7 +11,7 @@ import redis
 
 from tests.support.load import CLIENTS, CONFIGURATION, Load
 from tests.support.processes import Installation, redis_server
-from tests.support.servers import frozen, postgres_server
+from tests.support.servers import frozen, postgres_server, read_only
 from tests.support.waiting import eventually
 
 OUTAGE_S = float(os.environ.get("SLAR_TEST_OUTAGE_S", 2))
@@ -104,6 +104,8 @@ def test_routing_outlasts_postgres_and_redis_and_the_backlog_equals_a_rebuild(tm
             postgres.start()
             eventually(lambda: "requests" in standing(load.api))
             with frozen(postgres.process):
+                outage()
+            with read_only(postgres):
                 outage()
             with frozen(broker):
                 outage()

@@ -67,3 +67,12 @@ def test_composes_commands_serve_behind_a_tls_proxy_and_pass_their_health_checks
 
 def test_djangos_deployment_check_is_clean(tmp_path):
     assert "no issues (0 silenced)" in Installation(tmp_path, **PUBLIC).run("check", "--deploy").stdout
+
+
+@pytest.mark.parametrize(
+    "variable", ["SLAR_PUBLIC_URL=slar.example", "SLAR_DECISION_DAYS=0", "DATABASE_URL=mysql://db/x", "REDIS_URL=redis"]
+)
+def test_a_bad_setting_is_named(tmp_path, variable):
+    name, value = variable.split("=")
+    refused = Installation(tmp_path, **{name: value}).run("export", check=False)
+    assert refused.stderr.startswith(f"slarconsole: {name} must")

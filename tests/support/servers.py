@@ -80,6 +80,22 @@ def frozen(process: Process) -> Iterator[None]:
                 member.resume()
 
 
+@contextmanager
+def read_only(server: Postgres) -> Iterator[None]:
+    """As a primary is once it has been demoted."""
+    with psycopg.connect(server.url, autocommit=True, options="-c default_transaction_read_only=off") as admin:
+
+        def switch(value: str) -> None:
+            admin.execute(f"ALTER SYSTEM SET default_transaction_read_only = {value}")
+            admin.execute("SELECT pg_reload_conf()")
+
+        switch("on")
+        try:
+            yield
+        finally:
+            switch("off")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, redis_server(Path(scratch)) as redis, postgres_server() as postgres:
         sys.exit(subprocess.call(sys.argv[1:], env=os.environ | {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url}))
