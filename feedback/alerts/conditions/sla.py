@@ -6,6 +6,7 @@ evidence than the task's status does before it opens.
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 from math import sqrt
 
 from feedback.alerts.finding import Finding, counted, moment
@@ -112,6 +113,9 @@ def _unreachable(situation: Situation) -> Finding | None:
         holds = (standing.assessment.estimate or 0) < target
     else:
         holds = standing.status == "unreachable" and situation.progress.routed >= POOL_KNOWN_AFTER
+        # The status is a forecast. Just after a target is raised, it rests on models that have hardly been tried.
+        measured = (stretch for *_, stretch in _stretches(situation))
+        holds = holds and any(_errors_under(each) > UNDER for each in chain([standing.assessment], measured))
     if not holds:
         return None
     return Finding(
@@ -128,6 +132,14 @@ def _unreachable(situation: Situation) -> Finding | None:
     )
 
 
+def _stretches(situation: Situation) -> Iterator[tuple[int, datetime, Assessment]]:
+    """The task's latest requests: how many, since when, and how they fared."""
+    total = situation.progress.counted
+    for requests in (requests for requests in STRETCHES if requests <= total):
+        start = max(situation.time_of(total - requests), situation.window_start)
+        yield requests, start, situation.between(start).sla.assess()
+
+
 def _backlog_growing(situation: Situation) -> Finding | None:
     window, is_open = situation.standing.assessment, bool(situation.open_alert(AlertKind.BACKLOG_GROWING))
     # Running under target to spend a banked surplus is what the router is for.
@@ -135,9 +147,7 @@ def _backlog_growing(situation: Situation) -> Finding | None:
         return None
     total = situation.progress.counted
     needed = CLEARLY_UNDER if situation.progress.routed >= COLD_START_REQUESTS else BEYOND_DOUBT
-    for requests in (requests for requests in STRETCHES if requests <= total):
-        start = max(situation.time_of(total - requests), situation.window_start)
-        stretch = situation.between(start).sla.assess()
+    for requests, start, stretch in _stretches(situation):
         if _errors_under(stretch) <= (STILL_UNDER if is_open else needed):
             continue
         latter_half = max(situation.time_of(total - requests // 2), start)

@@ -156,6 +156,17 @@ def test_an_unreachable_target_resolves_when_it_is_lowered(task):
     assert "unreachable" not in open_kinds()
 
 
+def test_a_raised_target_is_not_out_of_reach_before_it_has_been_missed(world, task):
+    world.serve(1100, learning=True)
+    edit(task, target=0.9)
+    steer(task, status="unreachable", reachable=0.85)
+    watch()
+    assert open_kinds() == []
+    for _ in range(2):
+        world.serve(500)
+    assert "unreachable" in open_kinds()
+
+
 def test_feedback_dries_up_and_comes_back(world):
     world.serve(500)
     world.serve(50, rated=False, hours=10)
