@@ -51,7 +51,7 @@ def _tested_from(watch: Watch, learner: Learner, counted: int) -> dict[str, int]
     return {
         key: watch.tested_from.get(key, counted)
         for key, error in zip(learner.keys, errors, strict=True)
-        if key in watch.tested_from or (error < TRUSTED_ERROR and learner.trained_at > watch.changed_at.get(key, 0))
+        if key in watch.tested_from or error < TRUSTED_ERROR
     }
 
 

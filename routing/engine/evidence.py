@@ -3,13 +3,13 @@
 import numpy as np
 
 from routing.engine.arrays import Floats, Ints
+from routing.engine.audits import audit_weight
 from routing.engine.inputs import NO_WORD, Rows
 from routing.engine.reporting import given_silence, human_verdict, judge_verdict, volunteered
 from routing.engine.tally import Tally
 
 # Nobody knows how likely a rating declared random was, so it weighs as much as an audit drawn at the default rate.
 DECLARED_PROBABILITY = 0.05
-GAMMA = 1.0
 
 # Weighted sums over answered audits. `gap` is the verdict less the guess; a row is rated or else silent.
 _SAMPLE = (
@@ -54,7 +54,7 @@ def tally(rows: Rows) -> Evidence:
     human, judge, guessed = human_verdict(rows), judge_verdict(rows), guess(rows)
     silent = volunteered(rows) == NO_WORD
     drawn, by_human = rows.audit_probability > 0, human != NO_WORD
-    weight = np.where(drawn, rows.audit_probability, DECLARED_PROBABILITY) ** -GAMMA
+    weight = audit_weight(rows.ordinal, np.where(drawn, rows.audit_probability, DECLARED_PROBABILITY))
     human_sample = _sample(human, weight, guessed, rows)
     return Evidence.of(
         requests=np.ones(len(rows)),

@@ -14,10 +14,9 @@ from routing.engine.state import Watch
 
 DRAWS = 32
 # These are in posterior standard deviations of a model's level.
-DRAW_SCALE = 0.3
-WARINESS = 0.2  # A task that is on target has no need to gamble.
-BOLDNESS_PER_ERROR = 0.5  # For each standard error that it is behind, up to two.
-DEAR_BOLDNESS = 0.3  # More of that goes to the dear models, which are likelier to close the gap.
+DRAW_SCALE = 0.25
+BOLDNESS_PER_ERROR = 0.6  # For each standard error that the task is behind, up to two.
+DEAR_BOLDNESS = 0.35  # More of that goes to the dear models, which are likelier to close the gap.
 NEWCOMER_BOLDNESS = 2.0
 NEWCOMER_REQUESTS = 3_000
 
@@ -25,7 +24,7 @@ NEWCOMER_REQUESTS = 3_000
 def boldness(terms: Terms, assessment: Assessment, watch: Watch, counted: int) -> dict[str, float]:
     """The benefit of the doubt that each model gets, by key. A backlog reopens exploration, and so does joining."""
     behind = min(assessment.backlog / max(assessment.requests, 1) / max(assessment.standard_error, 1e-9), 2)
-    usual = behind * (BOLDNESS_PER_ERROR + DEAR_BOLDNESS * dearness(terms)) - WARINESS
+    usual = behind * (BOLDNESS_PER_ERROR + DEAR_BOLDNESS * dearness(terms))
     newcomers = {key for key, at in watch.joined_at.items() if counted < at + NEWCOMER_REQUESTS}
     return {
         key: NEWCOMER_BOLDNESS if key in newcomers else float(own) for key, own in zip(terms.keys, usual, strict=True)

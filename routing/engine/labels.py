@@ -49,4 +49,4 @@ class Labels:
         complaint, praise = complaint_rate * (1 - happy), praise_rate * happy
         rating = np.where(self.complaint, complaint, np.where(self.praise, praise, 1 - complaint - praise))
         verdict = self.verdict * np.log(predicted + 1e-9) + (1 - self.verdict) * np.log(1 - predicted + 1e-9)
-        return self.audited * verdict + self.listened * np.log(rating + 1e-9)
+        return np.asarray(self.audited * verdict + self.listened * np.log(rating + 1e-9))

@@ -71,7 +71,7 @@ class Learner:
         if terms.keys == self.keys:
             return self
         known = np.array([[key == own for own in self.keys] for key in terms.keys])
-        new = ~known.any(axis=1)
+        new = np.array([key not in self.keys for key in terms.keys])
         blend = np.where(new[:, None], 1 / len(self.keys), known)
         covariance = blend @ self.satisfaction.level_covariance @ blend.T + np.diag(new * MODEL_SD**2)
         fit = Fit(blend @ self.satisfaction.coefficients, covariance, self.satisfaction.rates)

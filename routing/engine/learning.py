@@ -44,7 +44,7 @@ def update(
         learner, training = train(learner, terms, log, watch, counted, rng), now
     bold, goal = boldness(terms, assessment, watch, counted), goal_for(terms, assessment, learner)
     outlook = _outlook(terms, learner, Exploration.of(learner, bold, counted), goal, assessment, log, counted)
-    thinning = audit_thinning(assessment)
+    thinning = audit_thinning(assessment.low, assessment.high)
     steering = Steering(
         status=_status(assessment, terms.target, outlook, previous.steering.status),
         price=outlook.price,

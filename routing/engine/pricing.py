@@ -12,19 +12,21 @@ from routing.engine.reporting import information
 
 MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
 MAX_PRICE_OVER_SPREAD = 30.0
-REPAYMENT = 6_000  # The queue is repaid over this many requests more than the window holds.
+REPAYMENT = 7_000  # The queue is repaid over this many requests more than the window holds.
+MAX_DRAWDOWN = 0.005  # A surplus is spent slowly: today's users gain nothing from last week's.
 
 # The margin is in standard errors, for a 70% target and feedback worth a label on one answer in five.
-MARGIN = 1.05
-MAX_MARGIN = 0.02
+MARGIN = 1.6
+MAX_MARGIN = 0.0235
 USUAL_VARIANCE = 0.21
 USUAL_INFORMATION = 0.2
-THINNESS_POWER = 0.25
+USUAL_AUDIT_RATE = 0.05
+THINNESS_POWER = 0.22
 
 # A young task knows too little to pay dearly: its price is capped, and it gives up more of its goal for a saving.
 GROWN = 3_000  # Requests.
 GROWN_PRICE_OVER_MEDIAN = 600.0
-THRIFT = 0.009
+THRIFT = 0.013
 MIN_THRIFT = 1e-5
 
 
@@ -45,12 +47,13 @@ def goal_for(terms: Terms, assessment: Assessment, learner: Learner) -> float:
     """
     target = min(max(terms.target, 0.02), 0.98)
     variance = target * (1 - target) / USUAL_VARIANCE
-    labelled = assessment.audits / max(assessment.requests, 1) if terms.ratings_are_random else terms.audit_rate
+    labelled = (assessment.audits + 1) / (assessment.requests + 5)
     known = labelled + (1 - labelled) * information(target, learner.complaint_rate, learner.praise_rate)
-    margin = min(MARGIN * assessment.standard_error * variance**0.5, MAX_MARGIN * variance)
+    scarcity = min(max(USUAL_AUDIT_RATE / labelled, 1), 3)
+    margin = min(MARGIN * assessment.standard_error * variance**0.5, MAX_MARGIN * variance * scarcity**0.5)
     margin *= (USUAL_INFORMATION / max(known, 0.08)) ** THINNESS_POWER
     owed = assessment.shortfall + margin * assessment.requests
-    return float(terms.target + margin + owed / (assessment.requests + REPAYMENT))
+    return float(terms.target + max(margin + owed / (assessment.requests + REPAYMENT), -MAX_DRAWDOWN))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class Frontier:
         grown, costs = (age + 200) / GROWN, self.cost.mean(axis=0)
         usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
         top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * grown**1.5), MIN_PRICE)
-        thrift = max(THRIFT * min(error, 0.02) / grown, MIN_THRIFT)
+        thrift = max(THRIFT * min(error, 0.02) / grown**0.8, MIN_THRIFT)
         prices = np.append(MIN_PRICE, top * np.geomspace(1e-4, 1, 12))
         best = self._best(prices, goal, thrift)
         prices = np.geomspace(prices[max(best - 1, 0)], prices[min(best + 1, 12)], 17)

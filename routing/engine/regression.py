@@ -8,8 +8,8 @@ import numpy as np
 from routing.engine.arrays import Floats, Ints
 
 
-def sigmoid(logit: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * logit)
+def sigmoid(log_odds: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * log_odds))
 
 
 def logit(probability: float) -> float:

@@ -91,7 +91,7 @@ def _join(parts: list[Rows], projection: Projection) -> tuple[Rows, Floats]:
     """The distinct rows of models that are still in the pool, sorted by model, and their features."""
     features = np.vstack([projection.features(words_of(part), part.input_tokens) for part in parts])
     names = vars(parts[0]).keys() - {"words"}
-    rows = Rows(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+    rows = Rows(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names}, words=None)
     order: Ints = np.unique(rows.ordinal, return_index=True)[1]
     order = order[rows.model[order] >= 0]
     order = order[np.argsort(rows.model[order].astype(np.int16), kind="stable")]

@@ -76,13 +76,13 @@ class Words:
         if len(self) == 1:  # The request path: building a sparse matrix would take longer than the whole decision.
             buckets = (self._codes & (BUCKETS - 1)).astype(np.intp)
             weights = _DAMPED.take(self._codes >> BUCKET_BITS) * vocabulary.idf.take(buckets)
-            scores: Floats = weights @ vocabulary.basis.take(buckets, axis=0) / max(weights @ weights, 1e-12) ** 0.5
+            scores: Floats = weights @ vocabulary.basis.take(buckets, axis=0) / np.sqrt(weights @ weights + 1e-12)
             return scores[None]
         matrix = self.matrix()
         matrix.data *= vocabulary.idf[matrix.indices]
         scores = matrix @ vocabulary.basis
         matrix.data **= 2
-        return np.asarray(scores / np.sqrt(np.maximum(matrix.sum(axis=1), 1e-12))[:, None])
+        return np.asarray(scores / np.sqrt(matrix.sum(axis=1) + 1e-12)[:, None])
 
 
 def stack_words(counts: Sequence[bytes]) -> Words:

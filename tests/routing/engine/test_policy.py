@@ -11,6 +11,8 @@ from routing.engine.state import Learner, State, Steering
 from routing.engine.words import stack_words
 from tests.support.synthetic import make_terms
 
+EVEN = 0.0115  # The price at which the two untried models are about equally good value.
+
 
 def choose(policy, count, models=2, **options):
     options = {"allowed": np.ones((count, models), bool), "rng": np.random.default_rng(0)} | options
@@ -40,19 +42,19 @@ def test_any_pool_gives_an_allowed_model_and_finite_figures(prices, target, serv
 
 
 def test_a_higher_price_buys_the_better_model():
-    shares = [choose(policy_at(price), 2_000).model.mean() for price in (1e-4, 0.004, 10)]
+    shares = [choose(policy_at(price), 2_000).model.mean() for price in (1e-4, EVEN, 10)]
     assert shares[0] < 0.02 < shares[1] < shares[2]
 
 
 def test_the_logged_probability_is_how_often_the_model_is_chosen():
-    choices = choose(policy_at(0.004), 20_000)
+    choices = choose(policy_at(EVEN), 20_000)
     for model in (0, 1):
         chosen = choices.model == model
         assert choices.probability[chosen] == pytest.approx(chosen.mean(), abs=0.015)
 
 
 def test_a_request_can_forbid_exploration():
-    choices = choose(policy_at(0.004), 500, explore=np.zeros(500, bool))
+    choices = choose(policy_at(EVEN), 500, explore=np.zeros(500, bool))
     assert set(choices.reason) == {"best_value"}
     assert (choices.model == choices.score.argmin(axis=1)).all()
     assert (choices.probability == 1).all()
@@ -85,9 +87,9 @@ def test_terms_may_name_models_that_the_state_has_not_met():
     assert known[0] < predicted[0] < known[1]
 
 
-@pytest.mark.parametrize("rate", [0, 0.005, 0.05, 0.19, 0.2, 1])
+@pytest.mark.parametrize("rate", [0, 0.005, 0.05, 0.11, 0.2, 1])
 def test_audits_come_early_but_total_the_audit_rate(rate):
     chances = audit_probability(np.arange(100_000), rate)
     assert chances.mean() == pytest.approx(rate, rel=1e-3)
-    assert chances.max() == chances[0] == (max(rate, 0.2) if rate else 0)
+    assert chances.max() == chances[0] == (0.195 if 0 < rate < 0.12 else rate)
     assert chances[1_500:].max() <= rate
