@@ -93,7 +93,9 @@ class Service:
             name: {"input_usd_per_mtok": price, "output_usd_per_mtok": 4 * price, "base_url": upstream_url}
             for name, price in PRICES.items()
         }
-        installation.apply(tomli_w.dumps({"models": models, "tasks": {TASK: {"target": 0.75, "models": [*models]}}}))
+        # A short wait, so that each decision's second settling, when its silence counts, falls within the run.
+        task = {"target": 0.75, "models": [*models], "feedback_wait_s": 2}
+        installation.apply(tomli_w.dumps({"models": models, "tasks": {TASK: task}}))
         self._server = installation.serve()
         self.url, self.api = self._server.url, installation.client(self._server)
         self.key = self.api.headers["Authorization"].removeprefix("Bearer ")
@@ -130,7 +132,7 @@ class Service:
         """Until all that was sent is in the rollups. Records settle in order, so a last decision marks the end."""
         began = time.perf_counter()
         self.route(["The end."])
-        eventually(lambda: self._standing()["requests"] >= self.decided or time.sleep(0.2), timeout_s=300)
+        eventually(lambda: self._standing()["requests"] >= self.decided, timeout_s=300, every_s=0.2)
         return time.perf_counter() - began
 
     def threads_and_connections(self) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from statistics import fmean, median
 
 import tomli_w
 
+from benchmarks.serving import table
 from routing.replay.references import references
 from routing.replay.simulation import simulate
 from routing.replay.workload import Workload, load_workload
@@ -66,9 +67,8 @@ def main() -> None:
     if (mix := references(workload).best_fixed_mix) is None:
         raise SystemExit("No mix of these models reaches the target.")
 
-    print(
-        f"Target {workload.terms.target:.1%}\n\n| Run | True satisfaction | Settled estimate | Cost |\n|---|---|---|---|"
-    )
+    print(f"Target {workload.terms.target:.1%}")
+    table("Run", "True satisfaction", "Settled estimate", "Cost")
     runs = []
 
     def show(name: str, truth: float, estimate: float, low: float, high: float, cost: float) -> None:

@@ -32,4 +32,4 @@ def newest_decisions(tasks: Sequence[Task], wanted: Q, *, before: UUID | None = 
 def decisions_named(name: str, *, limit: int) -> list[Decision]:
     """By id or by reference. A reference may look like an id, and several decisions may share one."""
     ids = Decision.objects.filter(reference=name).values_list("pk", flat=True)[:limit]
-    return list(_listed().filter(pk__in=[*ids, parse_id(name)])[:limit])
+    return list(_listed().filter(pk__in=[*ids, *filter(None, [parse_id(name)])])[:limit])

@@ -75,7 +75,7 @@ class Timeline:
     def per_window(self, column: str) -> Floats:
         """The sum of a usage column over the SLA window, at the end of each step."""
         sla = self.history.sla
-        return self._window_sums(sla, sla.usage[column][:, None]).sum(axis=(1, 2))
+        return np.asarray(self._window_sums(sla, sla.usage[column][:, None]).sum(axis=(1, 2)))
 
     @cached_property
     def assessments(self) -> list[Assessment]:
@@ -95,7 +95,7 @@ class Timeline:
 
 
 def timelines(tasks: Sequence[Task], axis: Axis) -> dict[int, Timeline]:
-    found = {}
+    found: dict[int, Timeline] = {}
     for days in {task.window_days for task in tasks}:
         alike = [task for task in tasks if task.window_days == days]
         runs = _runs(np.union1d(axis.window_starts(days), axis.edges).tolist())

@@ -89,7 +89,7 @@ class Conversation:
         if not remembered:
             return
         places = {model.pk: at for at, model in enumerate(live.pool)}
-        if self._repeat_key in remembered:
+        if self._repeat_key and self._repeat_key in remembered:
             rejected = Turn(*orjson.loads(remembered[self._repeat_key]))
             ask.regenerates, ask.outdoes = UUID(rejected.decision), places.get(rejected.model_id)
             ask.may_explore = False

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -197,7 +198,7 @@ class Runtime:
         return decided, logged
 
     def _serve_unlogged(self, live: LiveTask, ask: Ask, decided: Decided) -> None:
-        decision = decided.decision
+        decision = decided.decision = copy(decided.decision)  # A write that timed out may still be reading it.
         decision.audit = False
         if decision.reason != Reason.PINNED:
             predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}

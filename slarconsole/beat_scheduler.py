@@ -15,8 +15,9 @@ class BoundedScheduler(Scheduler):
     """
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        connections: Any = self.app.pool
         try:
-            with self.app.pool.acquire(block=True) as broker:
+            with connections.acquire(block=True) as broker:
                 waiting = broker.default_channel.queue_declare(self.app.conf.task_default_queue).message_count
         except Exception as error:  # Each transport has errors of its own, and beat must outlive them all.
             logger.error("The broker cannot be reached: %s", error)

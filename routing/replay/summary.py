@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from routing.readable import usd
 from routing.replay.payback import JudgePrice, break_even, judge_costs
 from routing.replay.references import Reference, References, references
 from routing.replay.simulation import Run
@@ -182,8 +183,3 @@ class Summary:
 
     def _break_even(self, rival: Reference) -> int | None:
         return break_even(self.judge_cost, rival.cost - self.routed.cost)
-
-
-def usd(amount: float) -> str:
-    sign = "-" * (amount < 0)
-    return f"{sign}${abs(amount):,.{2 if abs(amount) >= 1 else 4}f}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from routing.models import Candidate, Decision, Reason
-from slarconsole.console.wording import percent, target, usd
+from routing.readable import percent, target, usd
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from django.urls import reverse
 
 from feedback.savings import Saving, saving_of
 from feedback.standing import Standing
+from routing import readable
 from routing.engine.assessment import MIN_AUDITS
-from slarconsole.console import wording
 
 WORST_FIRST = ("breached", "unreachable", "at_risk", "unverified", "holding")
 GAUGE_REACH = 0.10  # From the target, in the middle, to either end.
@@ -73,7 +73,7 @@ class Summary(Standing):
                 text = f"Nothing is claimed until {MIN_AUDITS} audits are answered, and {self.assessment.audits} are."
                 return Advice(text, "Review audits", review, for_reviewers=True)
             case "unreachable":
-                best = wording.percent(self.steering.reachable if self.steering else None, 0)
+                best = readable.percent(self.steering.reachable if self.steering else None, 0)
                 return Advice(f"This pool can reach about {best}. It needs a better model.", "Plan a target", planner)
             case "breached":
                 return Advice(f"The whole interval is under {target}. {self._remedy}", "Plan a target", planner)

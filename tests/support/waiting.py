@@ -5,10 +5,10 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def eventually(probe: Callable[[], T | None], *, timeout_s: float = 60) -> T:
+def eventually(probe: Callable[[], T | None], *, timeout_s: float = 60, every_s: float = 0.05) -> T:
     """Poll until `probe` gives something true. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + timeout_s
     while not (result := probe()):
         assert time.monotonic() < deadline, f"Still {result!r} after {timeout_s} s"
-        time.sleep(0.05)
+        time.sleep(every_s)
     return result

@@ -4,7 +4,7 @@ from datetime import UTC, timedelta
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.alerts.situation import Situation
 from feedback.models import AlertKind, Severity
-from routing.replay.summary import usd
+from routing.readable import usd
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
 

@@ -1,3 +1,5 @@
+import ctypes
+import platform
 import warnings
 from typing import Any
 
@@ -7,6 +9,8 @@ from django.core.management import BaseCommand
 from slarconsole.celery import app
 from slarconsole.serving import calm_garbage_collector
 
+M_ARENA_MAX = -8
+
 
 class Command(BaseCommand):
     help = "Run only a Celery worker, for a deployment with separate services."
@@ -15,5 +19,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         # The warning is about unpickling as root. Messages here are JSON, and carry no arguments.
         warnings.filterwarnings("ignore", category=SecurityWarning)
+        if platform.libc_ver()[0] == "glibc":  # Or each thread would keep the memory of its largest retraining.
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
         calm_garbage_collector()
         app.start(["--quiet", "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"])

@@ -1,6 +1,6 @@
 import pytest
 
-from slarconsole.console import wording
+from routing import readable
 
 
 @pytest.mark.parametrize(
@@ -19,21 +19,21 @@ from slarconsole.console import wording
     ],
 )
 def test_dollars_keep_their_leading_figures_at_any_size(amount, text):
-    assert wording.usd(amount) == text
+    assert readable.usd(amount) == text
 
 
 def test_counts_are_exact_until_they_get_long():
-    assert [wording.compact(count) for count in (99_999, 123_456, 999_700)] == ["99,999", "123k", "1M"]
+    assert [readable.compact(count) for count in (99_999, 123_456, 999_700)] == ["99,999", "123k", "1M"]
 
 
 def test_a_shortfall_too_small_to_show_keeps_its_sign():
-    assert (wording.points(-0.0001), wording.percent(-0.0001)) == ("−0.0", "0.0%")
+    assert (readable.points(-0.0001), readable.percent(-0.0001)) == ("−0.0", "0.0%")
 
 
 def test_a_share_never_rounds_to_all_or_none():
-    assert [wording.percent(share, 0) for share in (0, 0.004, 0.996, 1)] == ["0%", "<1%", ">99%", "100%"]
+    assert [readable.percent(share, 0) for share in (0, 0.004, 0.996, 1)] == ["0%", "<1%", ">99%", "100%"]
 
 
 def test_durations_take_a_fitting_unit():
-    texts = [wording.duration(seconds) for seconds in (0.25, 2.5, 90, 600, 7200, 300_000)]
+    texts = [readable.duration(seconds) for seconds in (0.25, 2.5, 90, 600, 7200, 300_000)]
     assert texts == ["250 ms", "2.5 s", "90 s", "10 min", "2 h", "3 days"]
