@@ -10,8 +10,8 @@ from routing.engine.state import Cause, Divergence, Learner, Steering, Training,
 
 TESTED_ROWS = 4_000
 CHECK_EVERY = 20  # New requests, audits or ended waits.
-QUALITY_THRESHOLD = 7.5  # Log likelihood ratios.
-REPORTING_THRESHOLD = 11.0
+QUALITY_THRESHOLD = 7.7  # Log likelihood ratios.
+REPORTING_THRESHOLD = 13.0
 CAUSE_THRESHOLD = 2.0
 TRUSTED_ERROR = 0.045  # A model is tested once its satisfaction is known this well.
 RELEARN_RATES = 500  # Requests without tests after a change in reporting.
@@ -37,7 +37,9 @@ def check(before: Steering, terms: Terms, learner: Learner, log: Log, now: Train
             watch = _outdate(watch, divergence, now.counted) if divergence.cause != "unknown" else watch
         if _is_over(divergence, watch, rows, index):
             del still_open[key]
-    while found := _test(watch, terms, rows, now.counted):
+    for _ in terms.pool:  # Several models may have changed at once.
+        if not (found := _test(watch, terms, rows, now.counted)):
+            break
         watch, divergence = found
         still_open[divergence.model_key] = divergence
     return watch, tuple(still_open.values())

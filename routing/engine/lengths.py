@@ -7,7 +7,7 @@ from routing.engine.regression import Curvature, Design, Prior
 
 USUAL_TOKENS = 250.0  # Assumed until an outcome is reported.
 SHARED_SD = 0.08
-OWN_SD = 0.08
+OWN_SD = 0.1
 MAX_RATIO = 8.0  # One runaway answer must not reprice its whole topic.
 STEPS = 3
 

@@ -18,7 +18,7 @@ from routing.engine.words import Words
 
 TRIAL_REQUESTS = 500  # A new task is routed this long before it must have audits to show.
 UNVERIFIED_EXPLORATION = 0.05
-FLOOR = 0.01  # Each model keeps a share of this, less the dearer it is, so that a recovery is noticed.
+FLOOR = 0.005  # Each model keeps a share of this, less the dearer it is, so that a recovery is noticed.
 OPENING_PRICE_OVER_MEDIAN = 5.0
 
 _REASONS = np.array(["best_value", "unverified", "explored", "explored"])

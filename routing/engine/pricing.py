@@ -17,11 +17,11 @@ MAX_DRAWDOWN = 0.005  # A surplus is spent slowly: today's users gain nothing fr
 
 # The margin is in standard errors, for a 70% target and feedback worth a label on one answer in five.
 MARGIN = 1.6
-MAX_MARGIN = 0.0235
+MAX_MARGIN = 0.0245
 USUAL_VARIANCE = 0.21
 USUAL_INFORMATION = 0.2
 USUAL_AUDIT_RATE = 0.05
-THINNESS_POWER = 0.22
+THINNESS_POWER = 0.34
 
 # A young task knows too little to pay dearly: its price is capped, and it gives up more of its goal for a saving.
 GROWN = 3_000  # Requests.
@@ -78,15 +78,25 @@ class Frontier:
         usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
         top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * grown**1.5), MIN_PRICE)
         thrift = max(THRIFT * min(error, 0.02) / grown**0.8, MIN_THRIFT)
-        prices = np.append(MIN_PRICE, top * np.geomspace(1e-4, 1, 12))
-        best = self._best(prices, goal, thrift)
-        prices = np.geomspace(prices[max(best - 1, 0)], prices[min(best + 1, 12)], 17)
-        return float(prices[self._best(prices, goal, thrift)])
-
-    def _best(self, prices: Floats, goal: float, thrift: float) -> int:
-        chosen = (self.cost - prices[:, None, None] * self.believed).argmin(axis=2)
-        chosen += np.arange(0, self.cost.size, self.cost.shape[1])
-        cost, satisfaction = self.cost.take(chosen).mean(axis=1), self.believed.take(chosen).mean(axis=1)
+        prices = np.append(MIN_PRICE, np.maximum(top * np.geomspace(1e-4, 1, 17), MIN_PRICE))
+        cost, satisfaction = np.transpose([self._at(price) for price in prices])
         # A free model's first paid request is not an endless rise in cost.
-        least = max(float(self.cost.max(axis=1).mean()) / 1_000, MIN_PRICE)
-        return int((thrift * np.log(cost + least) + np.maximum(goal - satisfaction, 0) ** 2).argmin())
+        least = max(float(costs.max()) / 1_000, MIN_PRICE)
+        levels = np.linspace(satisfaction[0], np.clip(goal, satisfaction[0], satisfaction[-1]), 200)
+        loss = thrift * np.log(np.interp(levels, satisfaction, cost) + least) + (goal - levels) ** 2
+        level = levels[loss.argmin()]
+        above = int(np.argmax(satisfaction >= level))
+        return self._bisect(float(prices[max(above - 1, 0)]), float(prices[above]), level)
+
+    def _at(self, price: float) -> tuple[float, float]:
+        """Mean cost and believed satisfaction."""
+        requests, models = self.cost.shape
+        chosen = best_value(self.cost, self.believed, price) + np.arange(0, requests * models, models)
+        return float(self.cost.take(chosen).sum()) / requests, float(self.believed.take(chosen).sum()) / requests
+
+    def _bisect(self, low: float, high: float, level: float) -> float:
+        """Finely, since where all requests are alike only the Thompson draws' small spread mixes two models."""
+        for _ in range(12):
+            middle = (low * high) ** 0.5
+            low, high = (low, middle) if self._at(middle)[1] >= level else (middle, high)
+        return high

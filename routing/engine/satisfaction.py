@@ -23,7 +23,7 @@ SHARED_SD = 0.22  # The slope of the first topic that all models share, and each
 OWN_SD = 0.07
 CHANGE_SD = 1.0  # How far a model's level may have moved at a divergence.
 # Length matters more than any one topic, and later topics matter less.
-_RELEVANCE = np.append(1.5, 1 / np.sqrt(1 + np.arange(TOPICS) / 4))
+_RELEVANCE = np.append(2, 1 / np.sqrt(1 + np.arange(TOPICS) / 4))
 
 HALF_LIFE = 40_000  # Requests after which evidence counts half.
 MAX_STEPS = 12

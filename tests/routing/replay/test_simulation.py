@@ -122,6 +122,15 @@ def test_odd_pools_hold_the_target(prices):
     assert run.satisfaction > 0.73
 
 
+@pytest.mark.parametrize("target", [0.66, 0.85])
+def test_identical_requests_are_shared_between_two_models(target):
+    base = make_workload(target=target)
+    trace = replace(base.trace, input_tokens=np.full(1_000, 100.0), scores=np.tile([0.6, 0.98], (1_000, 1)))
+    run = simulate(replace(base, trace=trace, words=base.words[np.zeros(1_000, int)]), requests=6_000, audit_rate=0.3)
+    assert target - 0.01 < run.satisfaction < target + 0.04
+    assert 0.05 < run.model[-100:].mean() < 0.95
+
+
 def test_a_lenient_judge_does_not_hide_a_shortfall():
     judge = Judge(passes_bad=0.5, reviewed=0.4)
     run = simulate(WORKLOAD, requests=6_000, audit_rate=0.15, scenario=Scenario(judge=judge))
