@@ -66,9 +66,10 @@ def _test(watch: Watch, terms: Terms, rows: Rows, counted: int) -> tuple[Watch, 
     labels = Labels.of(rows)
     ratios = quality_log_ratios(rows, labels)
     drops = [peak(ratios * (rows.model == index)) for index in range(len(terms.pool))]
-    model = int(np.argmax([drop.evidence for drop in drops]))
+    excesses = [drop.evidence - _threshold(watch, key, counted) for drop, key in zip(drops, terms.keys, strict=True)]
+    model = int(np.argmax(excesses))
     shift = max(map(peak, reporting_log_ratios(rows, labels)), key=lambda found: found.evidence)
-    quality_excess, reporting_excess = drops[model].evidence - QUALITY_THRESHOLD, shift.evidence - REPORTING_THRESHOLD
+    quality_excess, reporting_excess = excesses[model], shift.evidence - REPORTING_THRESHOLD
     if max(quality_excess, reporting_excess) < 0:
         return None
     suspect: Cause = "quality" if quality_excess >= reporting_excess else "reporting"
@@ -77,6 +78,12 @@ def _test(watch: Watch, terms: Terms, rows: Rows, counted: int) -> tuple[Watch, 
         model = int(np.bincount(stretch.model).argmax())
     divergence = _describe(stretch[stretch.model == model], terms.keys[model], counted)
     return _outdate(watch, divergence.model_copy(update={"cause": suspect}), counted), divergence
+
+
+def _threshold(watch: Watch, key: str, counted: int) -> float:
+    """A model that has just been relearnt is predicted less well, which must not read as a second change."""
+    lately = key in watch.changed_at and counted < watch.changed_at[key] + 2 * TESTED_ROWS
+    return QUALITY_THRESHOLD * (2 if lately else 1)
 
 
 def _describe(rows: Rows, key: str, counted: int) -> Divergence:
