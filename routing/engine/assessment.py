@@ -12,7 +12,7 @@ MIN_AUDITS = 30  # Fewer give no estimate.
 MIN_PAIRS = 30  # Fewer cannot correct a judge.
 Z_95 = 1.96
 STRATUM_PRIOR = 20.0  # A model's own audits outweigh the task's once it has this many.
-SLOPE_PRIOR = 1.0
+SLOPE_PRIOR = 1.0  # Trusts the guesses' differences until the audits span enough of them to say otherwise.
 
 Basis = Literal["none", "reviewers", "judge", "corrected_judge", "declared_random"]
 EvidenceStatus = Literal["unverified", "holding", "at_risk", "breached"]
@@ -141,7 +141,7 @@ def _judge_correction(total: dict[str, float], weight: float) -> tuple[float, fl
 
 def _interval(estimate: float, error: float) -> tuple[float, float]:
     """Wilson's interval, for the plain sample that would be as precise. It leans away from 0 and 1."""
-    spread = max(estimate * (1 - estimate), error)
+    spread = max(estimate * (1 - estimate), error)  # At 0 or 1 no plain sample has any error.
     pull = Z_95**2 * error**2 / spread
     centre = (estimate + pull / 2) / (1 + pull)
     half = sqrt(pull * spread + pull**2 / 4) / (1 + pull)

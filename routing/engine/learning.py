@@ -43,7 +43,7 @@ def update(
     if learner.keys != terms.keys or watch.changes != previous.steering.watch.changes or is_due(training, now):
         learner, training = train(learner, terms, log, watch, counted, rng), now
     bold, goal = boldness(terms, assessment, watch, counted), goal_for(terms, assessment, learner)
-    outlook = _outlook(terms, learner, Exploration.of(learner, bold, counted), goal, assessment, log, counted)
+    outlook = _outlook(terms, learner, Exploration.of(learner, bold, counted), goal, assessment, log, routed)
     thinning = audit_thinning(assessment.low, assessment.high)
     steering = Steering(
         status=_status(assessment, terms.target, outlook, previous.steering.status),

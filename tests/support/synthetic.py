@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from hypothesis import strategies as st
 
 from routing.engine.evidence import Evidence, tally
 from routing.engine.inputs import NO_WORD, PoolModel, Rows, Terms
@@ -90,3 +91,15 @@ def learn(rows, terms=None, previous=None):
     counts = {"routed": len(rows), "counted": len(rows)}
     rng = np.random.default_rng(0)
     return update(previous, terms or make_terms(), window=by_model(rows), log=FixedLog(rows), rng=rng, **counts)
+
+
+SHARE, WORD = st.floats(0, 1), st.sampled_from([NO_WORD, 0, 1])
+ROW = st.fixed_dictionaries(
+    dict.fromkeys(["predicted", "complaint_rate", "praise_rate"], SHARE)
+    | dict.fromkeys(["rating", "reviewer", "judge"], WORD)
+    | dict.fromkeys(["waited", "rating_is_random"], st.booleans())
+    | {"model": st.integers(-1, 1), "audit_probability": st.sampled_from([0, 0.001, 0.05, 1])}
+)
+ANY_ROWS = st.lists(ROW, min_size=1, max_size=8).map(
+    lambda rows: make_rows(20 * len(rows), **{name: [row[name] for row in rows] * 20 for name in rows[0]})
+)

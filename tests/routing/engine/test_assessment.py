@@ -3,23 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from routing.engine.assessment import assess, status_of
 from routing.engine.evidence import Evidence, tally
 from routing.engine.inputs import NO_WORD
-from tests.support.synthetic import by_model, make_rows, users
+from tests.support.synthetic import ANY_ROWS, by_model, make_rows, users
 
-SHARE, WORD = st.floats(0, 1), st.sampled_from([NO_WORD, 0, 1])
-ROW = st.fixed_dictionaries(
-    dict.fromkeys(["predicted", "complaint_rate", "praise_rate"], SHARE)
-    | dict.fromkeys(["rating", "reviewer", "judge"], WORD)
-    | dict.fromkeys(["waited", "rating_is_random"], st.booleans())
-    | {"model": st.integers(-1, 2), "audit_probability": st.sampled_from([0, 0.001, 0.05, 1])}
-)
-ANY_ROWS = st.lists(ROW, min_size=1, max_size=8).map(
-    lambda rows: make_rows(20 * len(rows), **{name: [row[name] for row in rows] * 20 for name in rows[0]})
-)
 seeded = settings(derandomize=True, deadline=None, max_examples=80)
 
 

@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from routing.engine.inputs import NO_WORD
 from routing.engine.regression import sigmoid
 from routing.engine.state import Learner, Steering
 from routing.engine.training import RECENT_ROWS
-from tests.support.synthetic import learn, make_rows, make_terms, users
+from tests.support.synthetic import ANY_ROWS, learn, make_rows, make_terms, users
 
 
 def two_models(count=8_000, quality=(0.6, 0.9), **columns):
@@ -34,6 +36,11 @@ def test_a_busy_task_learns_from_rows_older_than_its_feedback_wait():
     assert state.learner.complaint_rate == pytest.approx(0.4, abs=0.06)
 
 
+def test_ratings_teach_before_their_wait_has_passed():
+    first, second = levels(learn(two_models(1_000, quality=(0.9, 0.5), waited=False, audited=0.0)))
+    assert first > second
+
+
 def test_a_lenient_judge_does_not_inflate_the_predictor():
     rng, rows = np.random.default_rng(2), two_models(audited=0.3)
     judge = np.where(rows.reviewer == NO_WORD, NO_WORD, (rows.reviewer == 1) | (rng.random(len(rows)) < 0.5))
@@ -54,6 +61,15 @@ def test_a_bare_log_still_gives_a_state_that_can_be_stored(count, columns):
     state = learn(make_rows(count, **columns))
     assert Steering.model_validate_json(state.steering.model_dump_json()).status == "unverified"
     assert Learner.from_bytes(state.learner.to_bytes()).keys == ("m0", "m1")
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(ANY_ROWS, st.sampled_from([(0, 0), (0, 1), (1, 1), (1e-4, 1e9)]), st.floats(0.01, 1))
+def test_any_log_gives_a_state_that_can_be_stored(rows, prices, target):
+    terms = make_terms(prices, target)
+    state = learn(rows, terms, previous=learn(rows[:1], terms))
+    assert Steering.model_validate_json(state.steering.model_dump_json()) == state.steering
+    assert Learner.from_bytes(state.learner.to_bytes()).keys == terms.keys
 
 
 def test_an_update_without_news_changes_nothing():
