@@ -108,7 +108,7 @@ class Installation:
 
 def wait_until_healthy(process: Process) -> None:
     def healthy() -> bool:
-        assert process.poll() is None, process.output()
+        assert process.poll() is None and "is started again" not in process.output(), process.output()
         with suppress(httpx.TransportError):
             return httpx.get(f"{process.url}/healthz", verify=False).is_success
         return False
