@@ -12,21 +12,21 @@ from routing.engine.reporting import information
 
 MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
 MAX_PRICE_OVER_SPREAD = 30.0
-REPAYMENT = 7_000  # The queue is repaid over this many requests more than the window holds.
+REPAYMENT = 6_000  # The queue is repaid over this many requests more than the window holds.
 MAX_DRAWDOWN = 0.005  # A surplus is spent slowly: today's users gain nothing from last week's.
 
 # The margin is in standard errors, for a 70% target and feedback worth a label on one answer in five.
-MARGIN = 1.6
-MAX_MARGIN = 0.0245
+MARGIN = 1.5
+MAX_MARGIN = 0.0235
 USUAL_VARIANCE = 0.21
 USUAL_INFORMATION = 0.2
 USUAL_AUDIT_RATE = 0.05
-THINNESS_POWER = 0.34
+THINNESS_POWER = 0.3
 
 # A young task knows too little to pay dearly: its price is capped, and it gives up more of its goal for a saving.
 GROWN = 3_000  # Requests.
 GROWN_PRICE_OVER_MEDIAN = 600.0
-THRIFT = 0.013
+THRIFT = 0.009
 MIN_THRIFT = 1e-5
 
 
@@ -77,7 +77,7 @@ class Frontier:
         grown, costs = (age + 200) / GROWN, self.cost.mean(axis=0)
         usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
         top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * grown**1.5), MIN_PRICE)
-        thrift = max(THRIFT * min(error, 0.02) / grown**0.8, MIN_THRIFT)
+        thrift = max(THRIFT * min(error, 0.02) / grown, MIN_THRIFT)
         prices = np.append(MIN_PRICE, np.maximum(top * np.geomspace(1e-4, 1, 17), MIN_PRICE))
         cost, satisfaction = np.transpose([self._at(price) for price in prices])
         # A free model's first paid request is not an endless rise in cost.
