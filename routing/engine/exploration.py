@@ -14,8 +14,8 @@ from routing.engine.state import Watch
 
 DRAWS = 32
 # These are in posterior standard deviations of a model's level.
-DRAW_SCALE = 0.3
-BOLDNESS_PER_ERROR = 0.6  # For each standard error that the task is behind, up to two.
+DRAW_SCALE = 0.22
+BOLDNESS_PER_ERROR = 0.5  # For each standard error that the task is behind, up to two.
 DEAR_BOLDNESS = 0.35  # More of that goes to the dear models, which are likelier to close the gap.
 NEWCOMER_BOLDNESS = 2.0
 NEWCOMER_REQUESTS = 3_000

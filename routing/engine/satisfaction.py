@@ -14,10 +14,9 @@ from routing.engine.likelihood import RATE_TERMS, Likelihood, rate_prior
 from routing.engine.regression import Curvature, Design, Prior, logit, sigmoid
 
 # The prior, in log odds.
-HEADROOM = 0.2  # A typical model of the pool is a little above the target.
-TASK_SD = 0.8
+TASK_SD = 0.8  # How far the whole pool may be from the target.
 MODEL_SD = 0.5
-DEARER_IS_BETTER = 0.5  # For each standard deviation of log price.
+DEARER_IS_BETTER = 0.6  # For each standard deviation of log price.
 DEARER_SD = 0.15
 SHARED_SD = 0.22  # The slope of the first topic that all models share, and each model's own part of it.
 OWN_SD = 0.07
@@ -47,7 +46,7 @@ def prior_levels(terms: Terms) -> tuple[Floats, Floats]:
     """The mean and covariance of each model's log odds before any label: a dearer model is probably better."""
     dear = dearness(terms)
     covariance = TASK_SD**2 + DEARER_SD**2 * np.outer(dear, dear) + MODEL_SD**2 * np.eye(len(dear))
-    return logit(min(max(terms.target, 0.1), 0.95)) + HEADROOM + DEARER_IS_BETTER * dear, covariance
+    return logit(min(max(terms.target, 0.1), 0.95)) + DEARER_IS_BETTER * dear, covariance
 
 
 def fit_satisfaction(

@@ -11,7 +11,7 @@ from routing.engine.state import Learner, State, Steering
 from routing.engine.words import stack_words
 from tests.support.synthetic import make_terms
 
-EVEN = 0.0115  # The price at which the two untried models are about equally good value.
+EVEN = 0.009  # The price at which the two untried models are about equally good value.
 
 
 def choose(policy, count, models=2, **options):
