@@ -39,7 +39,8 @@ def _batches(now: datetime) -> Iterator[None]:
     tasks = list(Task.objects.all())
     for task in tasks:  # Text first: its expiry is a promise, the rest is housekeeping.
         for text in (PromptText, ResponseText):
-            yield from _delete(text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days)))
+            expired = text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days))
+            yield from _delete(expired, by="created_at")
     yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - WAITS_FOR - timedelta(days=1))))
     yield from _delete(Session.objects.filter(expire_date__lt=now))
     for task in tasks:
@@ -57,8 +58,9 @@ def _batches(now: datetime) -> Iterator[None]:
         yield from _delete(model._default_manager.filter(pk__lt=first_kept))
 
 
-def _delete(rows: QuerySet[Any]) -> Iterator[None]:
-    while ids := list(rows.values_list("pk", flat=True)[:BATCH]):
+def _delete(rows: QuerySet[Any], *, by: str = "pk") -> Iterator[None]:
+    """In the order of an index: without one, Postgres may read the whole table to find that nothing is left."""
+    while ids := list(rows.order_by(by).values_list("pk", flat=True)[:BATCH]):
         rows.model._default_manager.filter(pk__in=ids).delete()
         yield
 

@@ -31,7 +31,7 @@ class Dispatcher:
             return self._api
         if path in ("/metrics", "/metrics/"):
             return self._api
-        if path == "/healthz":
+        if path in ("/healthz", "/healthz/"):
             return _health
         return self._pages
 

@@ -1,10 +1,12 @@
 from django.contrib import admin
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 from slarconsole import api
 
 urlpatterns = [
     *api.urlpatterns,
+    path("favicon.ico", RedirectView.as_view(url="/static/console/logo.svg")),
     path("admin/", admin.site.urls),
     path("", include("slarconsole.console.urls")),
 ]

@@ -14,7 +14,7 @@ from routing import clock
 from routing.models import Decision, Outcome, PromptText
 from tests.support.making import edit, make_decisions, make_task
 
-PUBLIC = {"/login/", "/logout/", "/admin/login/"}
+PUBLIC = {"/login/", "/logout/", "/admin/login/", "/favicon.ico"}
 BESIDE_THE_API = [("GET", "/metrics"), ("GET", "/v1/models"), ("POST", "/v1/chat/completions")]
 PROMPT = "Question 0 about topic"
 
