@@ -51,7 +51,7 @@ class QueueRule(ABC):
         forecast = Forecaster(terms, self.state.learner).forecast(words, input_tokens)
         self._cost_spread = max(float(np.ptp(forecast.cost.mean(axis=0))), 1e-12)
         count, models = forecast.cost.shape
-        luck, random_model = self._rng.random((2, count)), self._rng.integers(models, size=count)
+        luck, random_model = self._rng.random((2, count)), np.asarray(self._rng.integers(models, size=count))
         model, probability, explored = np.zeros(count, int), np.zeros(count), np.zeros(count, bool)
         for row, (predicted, cost) in enumerate(zip(forecast.satisfaction, forecast.cost, strict=True)):
             chance, usual = self.exploration(self._ledger.count + row + 1), self.pick(terms.target, predicted, cost)

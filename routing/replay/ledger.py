@@ -49,7 +49,7 @@ class Ledger:
         self._delay, self._window = delay, window or capacity
         kinds = _KINDS | dict.fromkeys(_SOURCES, np.int8)
         names = [field.name for field in fields(Rows) if field.name != "words"]
-        self._rows = Rows(**{name: np.zeros(capacity, kinds.get(name, float)) for name in names})
+        self._rows = Rows(**{name: np.zeros(capacity, kinds.get(name, float)) for name in names}, words=None)
         self._trace_row, self._explored = np.zeros(capacity, int), np.zeros(capacity, bool)
         self._coming = np.zeros((len(_SOURCES), capacity), np.int8)
         self._due = np.zeros((len(_SOURCES), capacity))
@@ -131,4 +131,5 @@ class Ledger:
 
     def _probes(self) -> Bools:
         rows = self._rows
-        return (rows.audit_probability > 0) | self._explored | (rows.rating_is_random & (rows.rating != NO_WORD))
+        declared = rows.rating_is_random & (rows.rating != NO_WORD)
+        return np.asarray((rows.audit_probability > 0) | self._explored | declared)
