@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from routing.config_rules import MAX_COUNT
 from routing.conversations import call_id_of
 from routing.gateway.failures import Failure, Fault, error_in, failure_from
 from routing.prompts import estimate_tokens, text_of
 
-MAX_COUNT = 2**31 - 1
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 

@@ -1,4 +1,4 @@
-"""The views that are not pages: Plotly's script, the frame's refresh, and errors."""
+"""The views that are not pages: Plotly's script, and the frame's refresh."""
 
 import gzip
 from functools import cache

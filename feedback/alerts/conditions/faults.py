@@ -1,7 +1,7 @@
 """Things that break: a model's calls, a task's learner, and the log."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 from django.db.models import Max, Min, Sum
@@ -9,7 +9,6 @@ from scipy.special import bdtrc
 
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.alerts.situation import Situation, first_start
-from feedback.buckets import FIVE_MINUTES
 from feedback.models import Alert, AlertKind, Severity
 from feedback.totals import Totals
 from routing.models import LanguageModel, Task, Unlogged
@@ -83,10 +82,6 @@ def learner_fault(situation: Situation) -> Iterator[Finding]:
     if not len(faulty.start):
         return
     last = int(faulty.start.max())
-    # A record that was given up as unlogged can still reach the database late, marked as a fault.
-    outages = Unlogged.objects.filter(task=situation.task, last_at__gte=datetime.fromtimestamp(last, UTC))
-    if outages.filter(first_at__lt=first_start(faulty) + timedelta(seconds=FIVE_MINUTES)).exists():
-        return
     served_since = hour.where(hour.start > last).usage.sum("requests")
     if served_since and situation.now.timestamp() - last > FAULTS_ARE_OVER.total_seconds():
         return

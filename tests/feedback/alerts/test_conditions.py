@@ -10,9 +10,9 @@ from feedback.models import Alert
 from routing import clock
 from routing.engine.state import Divergence, Steering
 from routing.ids import new_id
-from routing.models import Decision, Snapshot, Unlogged
+from routing.models import Snapshot, Unlogged
 from tests.support.alerting import open_kinds
-from tests.support.making import edit, make_decisions, make_task
+from tests.support.making import edit, make_task
 from tests.support.traffic import Traffic, move_clock, requests_of
 
 MONDAY = datetime(2026, 6, 1, 9, tzinfo=UTC)
@@ -276,12 +276,3 @@ def test_unlogged_requests_are_told_once_however_late_their_count_is_stored(worl
     alert = Alert.objects.get()
     assert "1,234 requests" in alert.text
     assert alert.resolved_at
-
-
-def test_a_record_that_lands_after_an_outage_is_no_learner_fault(world, task):
-    now = clock.now()
-    make_decisions(task, 1)
-    Decision.objects.update(reason="learner_fault")
-    Unlogged.objects.create(id=new_id(now), task=task, first_at=now, last_at=now, requests=1)
-    world.serve(0)
-    assert open_kinds() == ["unlogged"]

@@ -9,6 +9,7 @@ from routing import clock
 from routing.api.support import MAX_BATCH_ITEMS
 from routing.asgi_support import MAX_BODY_BYTES
 from routing.models import Decision, Predictor, PromptText, Snapshot
+from routing.refusal import StoreUnavailable
 from tests.support.making import edit, make_task
 from tests.support.waiting import eventually
 
@@ -168,3 +169,15 @@ def test_the_description_is_public_and_served_by_the_product(web):
     assert page.status_code == 200
     assert "https://" not in page.text
     assert httpx.get(f"{web.url}/healthz").status_code == 200
+
+
+def test_serving_unlogged_leaves_the_record_that_may_still_land_unchanged(api, web, monkeypatch):
+    handed_over = []
+
+    async def refuse(records):
+        handed_over.extend(records)
+        raise StoreUnavailable
+
+    monkeypatch.setattr(web.runtime.writer, "commit", refuse)
+    assert {each["model"] for each in route_many(api, 20)} == {"large"}
+    assert {each.reason for each in handed_over if isinstance(each, Decision)} <= {"best_value", "explored"}
