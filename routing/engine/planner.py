@@ -20,7 +20,7 @@ PRICES = 48
 # The price follows the estimate, not the truth. By the time that the evidence has doubled, the estimate has moved by
 # this share of its error.
 DOUBT_REALISED = 0.7
-NOISE_GAIN = 0.005  # The learning step never pays for this last part of what is reachable.
+NOISE_GAIN = 0.005  # Roughly how far short of the best reachable level the price stops.
 EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
 
 Worth = Literal["earns", "unproven", "never"]

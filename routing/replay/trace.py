@@ -29,11 +29,6 @@ class Trace:
         return len(self.ids)
 
 
-def read_trace(path: str | Path, models: Sequence[str], task: str | None = None) -> Trace:
-    """The outcomes of `models` on one task's prompts, or with no task on all of them."""
-    return trace_of(read_records(path), models, task, source=path)
-
-
 def read_records(path: str | Path) -> list[Record]:
     """JSON Lines or CSV, told apart by the first character."""
     with open_text(path) as text:

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from routing.input_files import InputError
-from routing.replay.trace import read_trace
+from routing.replay.trace import read_records, trace_of
 
 MODELS = ["small", "large"]
 CLEAN = """\
@@ -28,6 +28,10 @@ ID; Prompt ;Model;SCORE;Input Tokens;Output tokens;Notes
 a;;large;1,00E+00;;30,0
 b;Straße?;Large;100 %;3;6
 """
+
+
+def read_trace(path, models, task=None):
+    return trace_of(read_records(path), models, task, source=path)
 
 
 def line(**changes):
