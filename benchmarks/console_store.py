@@ -17,17 +17,17 @@ django.setup()
 from django.db import connection, models  # noqa: E402
 from django.db.models import Count, F, Sum  # noqa: E402
 
-from feedback.buckets import DAY, MOMENT  # noqa: E402
 from feedback.models import Feedback, Progress, Settlement  # noqa: E402
+from feedback.rollups.buckets import DAY, MOMENT  # noqa: E402
+from feedback.rollups.read import totals_of  # noqa: E402
 from feedback.settling.facts import facts_of  # noqa: E402
 from feedback.settling.restating import Restatement  # noqa: E402
 from feedback.settling.rolling_up import Deltas, as_rollups, deltas_of  # noqa: E402
-from feedback.totals import totals_of  # noqa: E402
 from routing import clock  # noqa: E402
 from routing.log import bulk  # noqa: E402
 from routing.models import ApiKey, Decision, Outcome, PromptText, ResponseText, Task  # noqa: E402
 from slarconsole.demo.history import BURST, write_history  # noqa: E402
-from slarconsole.store import migrate_if_needed  # noqa: E402
+from slarconsole.storage.migrate import migrate_if_needed  # noqa: E402
 
 WEEKS, WEEK_S = 15, 7 * DAY
 COPIED: tuple[type[models.Model], ...] = (Decision, Settlement, Outcome, Feedback, PromptText, ResponseText)

@@ -123,16 +123,16 @@ class Service:
                 if each["audit"]
             ]
             self.api.post("/api/v1/feedback/batch", json={"items": verdicts}).raise_for_status()
-        eventually(lambda: self._standing()["reachable"] is not None and self._standing()["status"] != "unverified")
+        eventually(lambda: self._by_status()["reachable"] is not None and self._by_status()["status"] != "unverified")
 
-    def _standing(self) -> dict[str, Any]:
+    def _by_status(self) -> dict[str, Any]:
         return dict(self.api.get(f"/api/v1/tasks/{TASK}").json())
 
     def seconds_to_settle(self) -> float:
         """Until all that was sent is in the rollups. Records settle in order, so a last decision marks the end."""
         began = time.perf_counter()
         self.route(["The end."])
-        eventually(lambda: self._standing()["requests"] >= self.decided, timeout_s=300, every_s=0.2)
+        eventually(lambda: self._by_status()["requests"] >= self.decided, timeout_s=300, every_s=0.2)
         return time.perf_counter() - began
 
     def threads_and_connections(self) -> tuple[int, int]:

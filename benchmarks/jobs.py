@@ -24,21 +24,21 @@ django.setup()
 
 from django.conf import settings  # noqa: E402
 
-from feedback.alerts.watching import watch  # noqa: E402
-from feedback.judge.judging import judge  # noqa: E402
-from feedback.learning import learn, start_afresh  # noqa: E402
-from feedback.retention import BATCH, delete_expired  # noqa: E402
+from feedback.alerts.job import watch  # noqa: E402
+from feedback.judge.job import judge  # noqa: E402
+from feedback.learning.job import learn, start_afresh  # noqa: E402
+from feedback.reporting.task_status import task_statuses  # noqa: E402
 from feedback.settling.settle import settle  # noqa: E402
-from feedback.standing import standings  # noqa: E402
+from feedback.upkeep.retention import BATCH, delete_expired  # noqa: E402
 from routing import clock  # noqa: E402
-from routing.config_file import Config  # noqa: E402
-from routing.configuration import apply_config  # noqa: E402
-from routing.directory import load_directory  # noqa: E402
+from routing.config.apply import apply_config  # noqa: E402
+from routing.config.schema import Config  # noqa: E402
 from routing.log.records import write_records  # noqa: E402
 from routing.models import ApiKey, Decision, Task  # noqa: E402
+from routing.process.config_cache import load_config_cache  # noqa: E402
 from slarconsole.demo.history import visits  # noqa: E402
 from slarconsole.demo.worlds import simulated_config, simulated_request  # noqa: E402
-from slarconsole.store import migrate_if_needed  # noqa: E402
+from slarconsole.storage.migrate import migrate_if_needed  # noqa: E402
 
 ROUNDS = 5
 REQUESTS = 400  # For each task, each round.
@@ -60,7 +60,7 @@ def main() -> None:
         tasks = {f"task-{number}": demo.tasks["support"] for number in range(options.tasks)}
         apply_config(Config(models=demo.models, tasks=tasks), author="the benchmark")
     rng, engine_rng, key = Random(0), np.random.default_rng(0), ApiKey.issue("benchmark")[0]
-    everything, directory, times = list(Task.objects.all()), load_directory(), defaultdict(list)
+    everything, config, times = list(Task.objects.all()), load_config_cache(), defaultdict(list)
     jobs: dict[str, Callable[[], object]] = {
         f"Settle {REQUESTS} decisions a task": settle,
         "Learn": learn,
@@ -68,12 +68,12 @@ def main() -> None:
         "Watch for alerts": watch,
         "Judge, idle": judge,
         "Retention, idle": delete_expired,
-        "Every task's standing": lambda: standings(everything),
-        "A web process's refresh": lambda: load_directory(directory),
+        "Every task's status": lambda: task_statuses(everything),
+        "A web process's refresh": lambda: load_config_cache(config),
     }
     for _ in range(ROUNDS):
-        directory, at = load_directory(directory), clock.now() - timedelta(seconds=10)
-        for live in directory.live.values():
+        config, at = load_config_cache(config), clock.now() - timedelta(seconds=10)
+        for live in config.live.values():
             requests = [simulated_request("support", rng) for _ in range(REQUESTS)]
             write_records(visits(live, requests, key.pk, at, rng, engine_rng))
         for name, job in jobs.items():

@@ -32,7 +32,7 @@ _BODY = _document("chat.completion", [_CHOICE], usage=_USAGE)
 WHOLE = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s" % (len(_BODY), _BODY)
 OPENING = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 OPENING += _chunk({"role": "assistant", "content": ""})
-WORD = _chunk({"content": "word "})
+LABEL = _chunk({"content": "word "})
 ENDING = _chunk({}, "stop") + _event(_document("chat.completion.chunk", [], usage=_USAGE)) + _event(b"[DONE]")
 ENDING += b"0\r\n\r\n"
 
@@ -50,14 +50,14 @@ class Endpoint(asyncio.Protocol):
         if not orjson.loads(body or b"{}").get("stream"):
             self._transport.write(WHOLE)
         elif HOLD.encode() in body:
-            self._transport.write(OPENING + WORD)
+            self._transport.write(OPENING + LABEL)
         else:
             self._transport.write(OPENING)
             self._stream(CHUNKS)
 
     def _stream(self, left: int) -> None:
         if not self._transport.is_closing():
-            self._transport.write(WORD if left else ENDING)
+            self._transport.write(LABEL if left else ENDING)
             if left:
                 asyncio.get_running_loop().call_later(CHUNK_GAP_S, self._stream, left - 1)
 

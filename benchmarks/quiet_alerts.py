@@ -18,7 +18,7 @@ from statistics import fmean
 
 import django
 
-from routing.config_file import read_config
+from routing.config.schema import read_config
 from routing.replay.workload import Workload, load_workload
 from slarconsole.demo.worlds import Answer, Request, recorded_requests
 
@@ -48,7 +48,7 @@ def scored(requests: Iterator[Request], slug: str, scores: list[float]) -> Itera
 def set_up(config_path: Path, workload: Workload) -> None:
     from django.core.management import call_command
 
-    from routing.configuration import apply_config
+    from routing.config.apply import apply_config
 
     call_command("flush", interactive=False)
     config = read_config(config_path)
@@ -97,7 +97,7 @@ def main() -> None:
             DJANGO_SETTINGS_MODULE="slarconsole.settings", SLAR_DATA_DIR=store, DATABASE_URL="", SLAR_ALERT_URLS=""
         )
         django.setup()
-        from slarconsole.store import migrate_if_needed
+        from slarconsole.storage.migrate import migrate_if_needed
 
         migrate_if_needed()
         for seed in options.seeds:

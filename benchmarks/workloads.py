@@ -22,11 +22,12 @@ from benchmarks.replays import (
     trials,
     with_pool,
 )
-from routing.replay.simulation import FEEDBACK, POLICIES, simulate
+from routing.replay.simulation import POLICIES, simulate
 from routing.replay.workload import Workload
+from routing.replay.world import FEEDBACK
 
 HEADER = (
-    *("Feedback", "Cost", "Held", "Mean margin", "Over 5 under", "Covered", "Width"),
+    *("RatingHabits", "Cost", "Held", "Mean margin", "Over 5 under", "Covered", "Width"),
     *("Audited", "Any divergence", "Cost / held, unrepeated traces"),
 )
 

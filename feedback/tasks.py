@@ -7,13 +7,14 @@ from functools import partial
 from celery import shared_task
 from celery.signals import worker_ready
 
-from feedback import exclusions, learning, retention
-from feedback.alerts import watching
-from feedback.alerts.delivery import courier
-from feedback.jobs import run_job
-from feedback.judge import judging
+from feedback.alerts import job as watching
+from feedback.alerts.delivery import sender
+from feedback.judge import job as judging
 from feedback.judge.queue import JudgeFailed
+from feedback.learning import job as learning
+from feedback.leases import run_job
 from feedback.settling import settle as settling
+from feedback.upkeep import exclusions, retention
 
 BUDGET_S = 5  # A run ends well inside its lease; the next one follows within a second.
 
@@ -57,11 +58,11 @@ def watch() -> None:
     run_job(watching.JOB, watching.watch)
 
 
-@shared_task(name=courier.JOB)
+@shared_task(name=sender.JOB)
 def deliver() -> None:
-    run_job(courier.JOB, courier.deliver)
+    run_job(sender.JOB, sender.deliver)
 
 
 @worker_ready.connect
 def check_alert_urls(**_: object) -> None:
-    courier.check_environment()
+    sender.check_environment()

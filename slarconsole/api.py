@@ -4,7 +4,7 @@ from django.urls import path
 
 from feedback.api import alerts, decisions, feedback, langfuse, tasks
 from routing.api import erasure, outcome, route
-from routing.api.support import new_api
+from routing.api.schemas import new_api
 
 api = new_api(
     title="SLAR Console",

@@ -6,7 +6,7 @@ class ConsoleConfig(AppConfig):
     name = "slarconsole"
 
     def ready(self) -> None:
-        from slarconsole.roles import create_roles
+        from slarconsole.access.roles import create_roles
 
         # By the time that the auth app has its turn, the apps before it have their permissions.
         post_migrate.connect(create_roles, sender=apps.get_app_config("auth"))

@@ -8,6 +8,6 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "slarconsole.settings")
 pages = get_asgi_application()
 
-from slarconsole.dispatch import Dispatcher  # noqa: E402  # It needs the apps that the line above loads.
+from slarconsole.server.dispatch import Dispatcher  # noqa: E402  # It needs the apps that the line above loads.
 
 application = Dispatcher(pages)

@@ -20,7 +20,7 @@ EVERY_S = {
 app = Celery("slarconsole", include=["feedback.tasks"])
 app.conf.update(
     beat_schedule={name: {"task": name, "schedule": seconds} for name, seconds in EVERY_S.items()},
-    beat_scheduler="slarconsole.beat_scheduler:BoundedScheduler",
+    beat_scheduler="slarconsole.server.beat_scheduler:BoundedScheduler",
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_ignore_result=True,
@@ -40,7 +40,7 @@ else:
     messages.mkdir(exist_ok=True)
     app.conf.update(
         broker_url="filesystem://localhost",
-        broker_transport="slarconsole.file_broker:Transport",
+        broker_transport="slarconsole.server.file_broker:Transport",
         broker_transport_options={
             **dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(messages)),
             "polling_interval": 0.05,

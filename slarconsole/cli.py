@@ -63,7 +63,7 @@ def run_django(command: str, arguments: list[str]) -> None:
     try:
         django.setup()
         if command in get_commands().keys() - WITHOUT_MIGRATING and not {"-h", "--help"} & set(arguments):
-            from slarconsole.store import migrate_if_needed
+            from slarconsole.storage.migrate import migrate_if_needed
 
             migrate_if_needed()
         execute_from_command_line(["slarconsole", command, *arguments])

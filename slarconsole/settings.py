@@ -9,7 +9,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from slarconsole import admin_theme
-from slarconsole.data_folder import data_folder, generated_secret, private_file
+from slarconsole.storage.data_folder import data_folder, generated_secret, private_file
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()

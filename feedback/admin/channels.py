@@ -11,8 +11,8 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminPasswordWidget
 
-from feedback.alerts.delivery.courier import send_tests
 from feedback.alerts.delivery.destinations import CHANNEL_PREFIX, Destination
+from feedback.alerts.delivery.sender import send_tests
 from feedback.alerts.delivery.transport import UnusableUrl, service_of
 from feedback.models import Channel, Delivery
 from routing import clock

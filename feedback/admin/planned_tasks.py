@@ -8,11 +8,11 @@ from django.contrib import admin
 from django.http import HttpRequest
 from unfold.widgets import UnfoldBooleanWidget
 
-from feedback.planning import TaskPlan, plan_for
+from feedback.learning.planner import TaskPlan, plan_for
 from routing import admin as routing_admin
 from routing.admin.tasks import TaskForm
+from routing.config.percentages import format_share
 from routing.models import Task
-from routing.shares import format_share
 
 CONFIRMATION = "save_unreachable"
 

@@ -7,15 +7,15 @@ from functools import partial
 
 from feedback.alerts.conditions.faults import unlogged_requests
 from feedback.alerts.conditions.stall import STALLED_AFTER, stall, stalled
-from feedback.alerts.delivery.courier import deliver
 from feedback.alerts.delivery.direct import DirectLine
+from feedback.alerts.delivery.sender import deliver
 from feedback.alerts.finding import Finding, moment
 from feedback.alerts.life_cycle import reconcile
 from feedback.models import Alert, AlertKind
 from routing import clock
+from routing.http.errors import StoreUnavailable
 from routing.log.database_threads import DatabaseThreads
-from routing.refusal import StoreUnavailable
-from routing.runtime import QUERY_TIMEOUT_S, Runtime
+from routing.process.runtime import QUERY_TIMEOUT_S, Runtime
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class Watchdog:
         return [
             unlogged_requests(task, count.requests, count.first_at, count.last_at, ongoing=True)
             for count in self._runtime.unlogged.values()
-            if (task := self._runtime.directory.task_by_id(count.task_id))
+            if (task := self._runtime.config.task_by_id(count.task_id))
         ]
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from feedback.models import Alert, AlertKind, Severity
 from routing.api.handler import ApiRequest
-from routing.api.support import REFUSALS
+from routing.api.schemas import REFUSALS
 from routing.models import Scope
 
 router = Router(tags=["Read"])

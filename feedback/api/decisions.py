@@ -5,13 +5,13 @@ from uuid import UUID
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from feedback.labels import feedback_of
+from feedback.intake.record import feedback_of, latest_by_source
 from routing.api.handler import ApiRequest
 from routing.api.outcome import unknown_decision
-from routing.api.support import REFUSALS
-from routing.directory import Caller
+from routing.api.schemas import REFUSALS
 from routing.ids import parse_id
 from routing.models import Decision, LanguageModel, Outcome, Scope
+from routing.process.config_cache import Caller
 
 router = Router(tags=["Read"])
 
@@ -35,13 +35,13 @@ class OutcomeReport(BaseModel):
     first_token_ms: float | None
 
 
-class FeedbackWord(BaseModel):
+class FeedbackEntry(BaseModel):
     received_at: datetime
     source: str
     signal: str
     satisfied: bool | None
     key: str | None = Field(description="The name of the API key that sent it.")
-    latest: bool = Field(description="No later word from the same source has replaced it.")
+    latest: bool = Field(description="No later feedback from the same source has replaced it.")
 
 
 class DecisionOut(BaseModel):
@@ -68,7 +68,7 @@ class DecisionOut(BaseModel):
     price: float = Field(description="USD that the router would pay for one more satisfied user.")
     snapshot_version: int
     outcome: OutcomeReport | None
-    feedback: list[FeedbackWord]
+    feedback: list[FeedbackEntry]
 
 
 def _filled(schema: type[BaseModel], record: object, **given: object) -> dict[str, object]:
@@ -82,7 +82,7 @@ def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
     names: Mapping[int, str] = dict(LanguageModel.objects.values_list("pk", "name"))
     outcome: Outcome | None = getattr(decision, "outcome", None)
     feedback = feedback_of(decision)
-    latest = {word.source: word for word in feedback}
+    latest = latest_by_source(feedback)
     fields = _filled(
         DecisionOut,
         decision,
@@ -96,8 +96,8 @@ def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
         ],
         outcome=outcome and _filled(OutcomeReport, outcome, model=names[outcome.model_id or decision.model_id]),
         feedback=[
-            _filled(FeedbackWord, word, key=word.key and word.key.name, latest=latest[word.source] is word)
-            for word in feedback
+            _filled(FeedbackEntry, entry, key=entry.key and entry.key.name, latest=latest[entry.source] is entry)
+            for entry in feedback
         ],
     )
     return DecisionOut.model_validate(fields)

@@ -7,11 +7,11 @@ from django.http import HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field, model_validator
 
-from feedback.labels import new_feedback, times_in_order
+from feedback.intake.record import new_feedback, times_in_order
 from feedback.models import Feedback, Signal, Source
 from routing.api.handler import ApiRequest
 from routing.api.outcome import unknown_decision
-from routing.api.support import (
+from routing.api.schemas import (
     REFUSALS,
     Body,
     CallerId,
@@ -23,9 +23,9 @@ from routing.api.support import (
     only,
     reply,
 )
+from routing.http.errors import Refusal
 from routing.ids import parse_id, tag_of
 from routing.models import Scope
-from routing.refusal import Refusal
 
 router = Router(tags=["Feedback"])
 
@@ -64,12 +64,12 @@ class FeedbackBatchOut(BaseModel):
 
 
 def _record(request: ApiRequest, body: FeedbackIn, at: datetime) -> Feedback:
-    caller, directory = request.caller, request.runtime.directory
+    caller, config = request.caller, request.runtime.config
     source = Source(body.source or ("reviewer" if body.signal == "audit" else "user"))
     caller.require(Scope.FEEDBACK if source == Source.USER else Scope.AUDIT)
     decision_id = parse_id(body.decision) if body.decision else None
     if decision_id and caller.task_ids:
-        task = directory.task_by_id(tag_of(decision_id).task_id)
+        task = config.task_by_id(tag_of(decision_id).task_id)
         if task and not caller.reaches(task.pk):
             raise unknown_decision()
     return new_feedback(
@@ -80,7 +80,7 @@ def _record(request: ApiRequest, body: FeedbackIn, at: datetime) -> Feedback:
         decision_id=decision_id,
         # What is no id of ours can only be one of the application's own.
         reference=None if decision_id else body.reference or body.decision,
-        task_id=directory.task(body.task, caller).pk if body.task else None,
+        task_id=config.task(body.task, caller).pk if body.task else None,
         key_id=caller.key.pk,
     )
 
@@ -94,11 +94,13 @@ async def record_each(request: ApiRequest, bodies: Sequence[FeedbackIn | Refusal
 
 @router.post("/feedback", response={202: FeedbackOut, **REFUSALS}, summary="Report what a user or an audit said")
 async def feedback(request: ApiRequest, body: FeedbackIn) -> HttpResponse:
-    """It may come twice, late, changed, or before its decision: each source's latest word counts, once."""
+    """It may come twice, late, changed, or before its decision: each source's latest feedback counts, once."""
     return reply(only(await record_each(request, [body])), 202)
 
 
-@router.post("/feedback/batch", response={202: FeedbackBatchOut, **REFUSALS}, summary="Report many words at once")
+@router.post(
+    "/feedback/batch", response={202: FeedbackBatchOut, **REFUSALS}, summary="Report feedback on many decisions"
+)
 async def feedback_batch(request: ApiRequest, body: FeedbackBatchIn) -> HttpResponse:
     """Replies in the same order, with an `error` in the place of each item that was refused."""
     return batch_reply(await record_each(request, body.items), 202)

@@ -10,16 +10,16 @@ from django.http import HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field, ValidationError
 
-from feedback.labels import new_feedback, times_in_order
+from feedback.intake.record import latest_by_source, new_feedback, times_in_order
 from feedback.models import Feedback, Signal, Source
 from routing import clock
 from routing.api.handler import ApiRequest
 from routing.api.outcome import unknown_decision
-from routing.api.support import MAX_BATCH_ITEMS, CallerId, accepted, attempt_each, invalid, only, reply
-from routing.directory import Caller
+from routing.api.schemas import MAX_BATCH_ITEMS, CallerId, accepted, attempt_each, invalid, only, reply
+from routing.http.errors import Refusal
 from routing.ids import parse_id, tag_of
 from routing.models import Scope
-from routing.refusal import Refusal
+from routing.process.config_cache import Caller
 
 # Applications also send evaluators' scores, where 1 may mean "toxic". Only a name says that a user is speaking.
 THUMB_NAME = re.compile(r"feedback|thumb|vote|(?<![a-z])(liked?|helpful|satisfied)(?![a-z])")
@@ -60,7 +60,7 @@ def _thumb(request: ApiRequest, document: object, at: datetime) -> Feedback:
     # A trace's id reads as a UUID too, but only ours name a task.
     decision_id = parse_id(score.trace_id)
     ours = decision_id is not None and decision_id.version == 7
-    task = request.runtime.directory.task_by_id(tag_of(decision_id).task_id) if decision_id and ours else None
+    task = request.runtime.config.task_by_id(tag_of(decision_id).task_id) if decision_id and ours else None
     if task and not request.caller.reaches(task.pk):
         raise unknown_decision()
     about = {"decision_id": decision_id} if task else {"reference": score.trace_id}
@@ -98,13 +98,13 @@ async def create_scores(request: ApiRequest) -> HttpResponse:
 
 def _withdrawals(score_id: str, caller: Caller) -> list[Feedback]:
     """One for the score's decision, unless the user has said something else about it since."""
-    words = Feedback.objects.filter(source=Source.USER).order_by("received_at", "pk")
-    named = words.filter(score_id=score_id)
+    ratings = Feedback.objects.filter(source=Source.USER)
+    named = ratings.filter(score_id=score_id).order_by("received_at", "pk")
     score = named.filter(key=caller.key).last() or (None if caller.task_ids else named.last())
     if score is None:
         return []
     about = {"decision_id": score.decision_id} if score.decision_id else {"reference": score.reference}
-    if words.filter(**about).last() != score:
+    if latest_by_source(ratings.filter(**about))[Source.USER] != score:
         return []
     return [new_feedback(Signal.WITHDRAWN, at=clock.now(), key_id=caller.key.pk, **about)]
 

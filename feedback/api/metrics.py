@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from feedback.metrics import Metrics
+from feedback.reporting.metrics import Metrics
 from routing.api.handler import ApiRequest
 from routing.models import Scope
 

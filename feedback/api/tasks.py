@@ -4,9 +4,9 @@ from django.conf import settings
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from feedback.standing import Standing, standings
+from feedback.reporting.task_status import TaskStatus, task_statuses
 from routing.api.handler import ApiRequest
-from routing.api.support import REFUSALS
+from routing.api.schemas import REFUSALS
 from routing.engine.assessment import Assessment
 from routing.models import Scope
 
@@ -62,15 +62,15 @@ class TasksOut(BaseModel):
     items: list[TaskOut]
 
 
-def _described(standing: Standing) -> TaskOut:
-    usage, assessment, steering = standing.window.usage, standing.assessment, standing.steering
-    control, failure_rate = standing.window.control, usage.ratio("failed", of="requests")
+def _described(task_status: TaskStatus) -> TaskOut:
+    usage, assessment, steering = task_status.window.usage, task_status.assessment, task_status.steering
+    control, failure_rate = task_status.window.control, usage.ratio("failed", of="requests")
     return TaskOut.model_validate(
         {
-            "slug": standing.task.slug,
-            "target": standing.task.target,
-            "target_in_force": round(standing.target_in_force, 9),
-            "status": standing.status,
+            "slug": task_status.task.slug,
+            "target": task_status.task.target,
+            "target_in_force": round(task_status.target_in_force, 9),
+            "status": task_status.status,
             "proven": assessment.proven,
             "evidence": assessment.basis,
             "audits": assessment.audits,
@@ -102,12 +102,12 @@ def _described(standing: Standing) -> TaskOut:
 @router.get("/tasks", response={200: TasksOut, **REFUSALS}, summary="List the tasks")
 async def tasks(request: ApiRequest) -> TasksOut:
     request.caller.require(Scope.READ)
-    known = [task for task in request.runtime.directory.tasks.values() if request.caller.reaches(task.pk)]
-    return await request.runtime.query(lambda: TasksOut(items=[_described(each) for each in standings(known)]))
+    known = [task for task in request.runtime.config.tasks.values() if request.caller.reaches(task.pk)]
+    return await request.runtime.query(lambda: TasksOut(items=[_described(each) for each in task_statuses(known)]))
 
 
-@router.get("/tasks/{slug}", response={200: TaskOut, **REFUSALS}, summary="Read a task's standing")
+@router.get("/tasks/{slug}", response={200: TaskOut, **REFUSALS}, summary="Read a task's status")
 async def task(request: ApiRequest, slug: str) -> TaskOut:
     request.caller.require(Scope.READ)
     known = (await request.runtime.notice_tasks(slug)).task(slug, request.caller, param="slug")
-    return await request.runtime.query(lambda: _described(standings([known])[0]))
+    return await request.runtime.query(lambda: _described(task_statuses([known])[0]))

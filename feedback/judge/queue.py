@@ -14,10 +14,10 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Sum
 
-from feedback.buckets import DAY, floor_to
+from feedback.intake.record import new_feedback
 from feedback.judge.verdicts import most_input_tokens, question_for
-from feedback.labels import new_feedback
 from feedback.models import Feedback, JudgeCall, Signal, Source
+from feedback.rollups.buckets import DAY, floor_to
 from feedback.settling.restating import Restatement
 from routing import clock
 from routing.log.records import write_records

@@ -24,7 +24,7 @@ class Signal(models.TextChoices):
 
 
 class Feedback(Record):
-    """One word on one decision. The log only grows: a later word from the same source outranks an earlier one."""
+    """One rating or verdict on one decision. Later feedback from the same source outranks it, and both are kept."""
 
     id = models.UUIDField(primary_key=True)
     received_at = models.DateTimeField()

@@ -1,12 +1,10 @@
 """How a decision counts, given its outcome and its feedback so far."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID
 
-from feedback.labels import latest_words
+from feedback.intake.record import feedback_by_decision, latest_by_source
 from feedback.models import Exclusion, Feedback, Progress, Settlement, Source
 from feedback.settling.facts import Facts
 from routing.ids import lot_of
@@ -27,9 +25,7 @@ def restate(decisions: Sequence[Facts], progress: Mapping[int, Progress], now: d
     ids = among(facts.id for facts in decisions)
     settled = {settlement.decision_id: settlement for settlement in Settlement.objects.filter(pk__in=ids)}
     outcomes = {outcome.decision_id: outcome for outcome in Outcome.objects.filter(pk__in=ids)}
-    feedback: dict[UUID | None, list[Feedback]] = defaultdict(list)
-    for word in Feedback.objects.filter(decision__in=ids):
-        feedback[word.decision_id].append(word)
+    feedback = feedback_by_decision(Feedback.objects.filter(decision__in=ids))
     exclusions, restatements = list(Exclusion.objects.filter(lifted=False)), []
     for facts in decisions:
         old, task = settled.get(facts.id), progress[facts.task_id]
@@ -54,8 +50,8 @@ def _settlement(
     # A model that was no candidate has no prediction, and revision 0 keeps it out of training.
     served = next((each for each in candidates if each.model_id == model_id), chosen._replace(revision=0))
     excluded_keys = {exclusion.key_id for exclusion in exclusions if _covers(exclusion, facts)}  # None: any key.
-    heard = [word for word in feedback if word.key_id is None or word.key_id not in excluded_keys]
-    words = latest_words(heard) if heard else {}
+    heard = [entry for entry in feedback if entry.key_id is None or entry.key_id not in excluded_keys]
+    said = {source: entry.satisfied for source, entry in latest_by_source(heard).items()} if heard else {}
     settlement = Settlement(
         decision_id=facts.id,
         task_id=facts.task_id,
@@ -71,11 +67,11 @@ def _settlement(
         input_tokens=facts.input_tokens,
         cost_usd=served.cost_usd,
         cost_reported=False,
-        judge_cost_usd=sum(word.cost_usd for word in feedback),
-        rating=words.get(Source.USER),
+        judge_cost_usd=sum(entry.cost_usd for entry in feedback),
+        rating=said.get(Source.USER),
         # Whoever picks the answers to review brings a bias, so only the router's own draw counts.
-        reviewer=words.get(Source.REVIEWER) if facts.audit else None,
-        judge=words.get(Source.JUDGE) if facts.audit else None,
+        reviewer=said.get(Source.REVIEWER) if facts.audit else None,
+        judge=said.get(Source.JUDGE) if facts.audit else None,
         voice=facts.user or facts.conversation,
         excluded=len(heard) < len(feedback),
     )

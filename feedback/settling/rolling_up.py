@@ -10,12 +10,12 @@ import numpy as np
 from django.db.models import Q
 from numpy.typing import NDArray
 
-from feedback.buckets import KEPT_FOR_S, SPANS
 from feedback.models import Cut, Rollup
+from feedback.rollups.buckets import KEPT_FOR_S, SPANS
+from feedback.rollups.read import sum_by
+from feedback.rollups.usage import Usage
 from feedback.settling.restating import Restatement
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
-from feedback.totals import sum_by
-from feedback.usage import Usage
 from routing.models import KeySpend
 
 KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")

@@ -9,15 +9,15 @@ from uuid import UUID
 
 from django.db import transaction
 
-from feedback.jobs import current_turn, take_turn
+from feedback.intake.references import joined_by_reference, regenerate_complaints
 from feedback.judge.queue import queued_for_judge
+from feedback.leases import current_turn, take_turn
 from feedback.models import Progress
-from feedback.retention import decisions_kept_from
 from feedback.settling.facts import Facts, facts_of
-from feedback.settling.joining import joined_by_reference, regenerate_complaints
 from feedback.settling.restating import restate
 from feedback.settling.rolling_up import updated_key_spend, updated_rollups
-from feedback.settling.voices import cap_voices
+from feedback.settling.user_cap import cap_raters
+from feedback.upkeep.retention import decisions_kept_from
 from routing import clock
 from routing.log import bulk
 from routing.log.records import unsettled_marks
@@ -72,7 +72,7 @@ def _settle_batch(now: datetime) -> bool:
     task_ids = {facts.task_id for facts in decisions}
     progress = {pk: Progress(task_id=pk) for pk in task_ids} | Progress.objects.in_bulk(task_ids)
     changes = restate(decisions, progress, now)
-    cap_voices(changes)
+    cap_raters(changes)
     newcomers = [change.facts for change in changes if change.old is None]
     references.update(facts.reference for facts in newcomers if facts.reference)
     found = joined_by_reference(references) + regenerate_complaints(newcomers)

@@ -6,9 +6,9 @@ from operator import attrgetter
 import numpy as np
 
 from feedback.models import Settlement
-from feedback.rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
+from feedback.rollups.usage import LATENCY_BOUNDS_MS, Usage
+from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
 from feedback.settling.facts import Facts
-from feedback.usage import LATENCY_BOUNDS_MS, Usage
 from routing.engine.evidence import Evidence, tally
 from routing.models import Reason
 

@@ -13,8 +13,8 @@ from simple_history.admin import SimpleHistoryAdmin
 from simple_history.template_utils import HistoricalRecordContextHelper
 from unfold.admin import ModelAdmin
 
-from routing.history import save_as_one_edit
-from routing.shares import format_share
+from routing.config.history import save_as_one_edit
+from routing.config.percentages import format_share
 
 SHARES = ("target", "rollout", "audit_rate")
 
@@ -24,7 +24,7 @@ def sentence(problem: str) -> str:
 
 
 class CheckedForm(forms.ModelForm[Any]):
-    """A form that also asks routing.config_rules, once each field is valid by itself."""
+    """A form that also asks routing.config.validation, once each field is valid by itself."""
 
     def problems(self) -> Mapping[str, str]:
         raise NotImplementedError

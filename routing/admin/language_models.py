@@ -13,11 +13,11 @@ from django.views.decorators.http import require_POST
 from unfold.decorators import display
 
 from routing.admin.base import CheckedForm, RecordedAdmin, names
-from routing.catalogue import find_listing
-from routing.config_rules import dependant_problems, model_problems
-from routing.gateway.trial import Trial, try_model
+from routing.config.price_catalogue import find_listing
+from routing.config.validation import dependant_problems, model_problems
 from routing.models import LanguageModel, Task
-from routing.upstream_keys import upstream_key
+from routing.upstream.connection_test import ConnectionReport, check_connection
+from routing.upstream.credentials import upstream_key
 
 MAX_LOOKUP_CHARS = 500
 
@@ -82,9 +82,9 @@ class LanguageModelAdmin(RecordedAdmin):
             raise PermissionDenied
         form = EndpointForm(request.POST)
         if form.is_valid():
-            return JsonResponse(asyncio.run(try_model(form.instance))._asdict())
+            return JsonResponse(asyncio.run(check_connection(form.instance))._asdict())
         problems = (f"{form[field].label}: {errors[0]}" for field, errors in form.errors.items())
-        return JsonResponse(Trial(False, " ".join(problems))._asdict())
+        return JsonResponse(ConnectionReport(False, " ".join(problems))._asdict())
 
     def catalogue_view(self, request: HttpRequest) -> JsonResponse:
         if not self.has_view_permission(request):

@@ -9,10 +9,10 @@ from unfold.decorators import display
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextInputWidget
 
 from routing.admin.base import SHARES, CheckedForm, RecordedAdmin, names, sentence
-from routing.config_file import default_safe_model
-from routing.config_rules import ROLES, task_problems
+from routing.config.percentages import format_share, parse_share, parse_target
+from routing.config.schema import default_safe_model
+from routing.config.validation import ROLES, task_problems
 from routing.models import LanguageModel, Task
-from routing.shares import format_share, parse_share, parse_target
 
 
 class ShareField(forms.Field):

@@ -5,9 +5,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from routing.api.handler import ApiRequest
 from routing.api.outcome import unknown_decision
-from routing.api.support import REFUSALS, Body, CallerId
-from routing.erasure import erase_some
+from routing.api.schemas import REFUSALS, Body, CallerId
 from routing.ids import parse_id
+from routing.log.erasure import erase_some
 from routing.models import Scope
 
 router = Router(tags=["Route"])

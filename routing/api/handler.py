@@ -8,10 +8,10 @@ from django.urls import URLPattern, URLResolver
 from django.urls.exceptions import Resolver404
 from django.urls.resolvers import RoutePattern
 
-from routing.asgi_support import Receive, Scope, Send, read_body, secret_of, send_reply
-from routing.directory import Caller
-from routing.refusal import Refusal
-from routing.runtime import Runtime, runtime_of
+from routing.http.asgi import AsgiScope, Receive, Send, read_body, secret_of, send_reply
+from routing.http.errors import Refusal
+from routing.process.config_cache import Caller
+from routing.process.runtime import Runtime, runtime_of
 
 
 class ApiRequest(ASGIRequest):
@@ -25,7 +25,7 @@ class ApiHandler:
     def __init__(self, urlpatterns: Sequence[URLPattern | URLResolver]) -> None:
         self._resolver = URLResolver(RoutePattern("/"), list(urlpatterns))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         try:
             view, _, arguments = self._resolver.resolve(scope["path"].removesuffix("/"))
         except Resolver404:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from routing import clock
 from routing.api.handler import ApiRequest
-from routing.api.support import (
+from routing.api.schemas import (
     REFUSALS,
     Body,
     CallerId,
@@ -23,13 +23,13 @@ from routing.api.support import (
     only,
     reply,
 )
-from routing.cache.machine import Entry
-from routing.conversations import Conversation, Turn
+from routing.decide.conversations import Conversation, Turn
+from routing.http.errors import Refusal, StoreUnavailable
 from routing.ids import parse_id, tag_of
+from routing.log.outcomes import outcome_records
 from routing.models import Decision, LanguageModel, Outcome, Scope, Task
 from routing.models.decision import unpack_candidates
-from routing.outcomes import outcome_records
-from routing.refusal import Refusal, StoreUnavailable
+from routing.process.cache.machine import Entry
 
 MAX_LATENCY_MS = 7 * 86_400_000  # Providers' batch jobs can take days.
 
@@ -94,12 +94,12 @@ def _fallback(name: str, task: Task, candidates: Sequence[LanguageModel]) -> Lan
 
 
 def _records(request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UUID, Known]) -> list[models.Model]:
-    directory, decision_id = request.runtime.directory, parse_id(named)
-    task = decision_id and directory.task_by_id(tag_of(decision_id).task_id)
+    config, decision_id = request.runtime.config, parse_id(named)
+    task = decision_id and config.task_by_id(tag_of(decision_id).task_id)
     decision = decision_id and known.get(decision_id)
     if not (decision_id and decision and task and request.caller.reaches(task.pk)):
         raise unknown_decision()
-    candidates = [directory.models[pk] for pk in decision.model_ids if pk in directory.models]
+    candidates = [config.models[pk] for pk in decision.model_ids if pk in config.models]
     served_by = _fallback(body.model, task, candidates) if body.model else next(iter(candidates), None)
     outcome = Outcome(
         decision_id=decision_id,
@@ -116,10 +116,10 @@ def _records(request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UU
 
 def _moved_conversation(request: ApiRequest, outcome: Any, known: Mapping[UUID, Known]) -> list[Entry]:
     """Where a fallback answered, the conversation's tool loop and prompt cache are now with that model."""
-    directory, decision = request.runtime.directory, known[outcome.pk]
+    config, decision = request.runtime.config, known[outcome.pk]
     if outcome.failed or not decision.conversation or outcome.model_id == decision.model_ids[0]:
         return []
-    model, tokens = directory.models[outcome.model_id], outcome.input_tokens + outcome.output_tokens
+    model, tokens = config.models[outcome.model_id], outcome.input_tokens + outcome.output_tokens
     turn = Turn.ended_now(outcome.pk, model, routed=decision.routed, tokens=tokens)
     return Conversation(request.caller, tag_of(outcome.pk).task_id, decision.conversation).entries(turn)
 

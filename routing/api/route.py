@@ -7,7 +7,7 @@ from ninja import Router
 from pydantic import BaseModel, Field, model_validator
 
 from routing.api.handler import ApiRequest
-from routing.api.support import (
+from routing.api.schemas import (
     MAX_TEXT_CHARS,
     REFUSALS,
     Body,
@@ -21,13 +21,13 @@ from routing.api.support import (
     only,
     reply,
 )
-from routing.conversations import Conversation, Turn
-from routing.deciding import Ask, Decided
-from routing.directory import LiveTask
-from routing.eligibility import allowed_ids, eligible_models
+from routing.decide.choose import Ask, Decided
+from routing.decide.conversations import Conversation, Turn
+from routing.decide.eligibility import allowed_ids, eligible_models
+from routing.http.errors import Refusal
 from routing.models import Scope
+from routing.process.config_cache import LiveTask
 from routing.prompts import estimate_tokens, text_of
-from routing.refusal import Refusal
 
 MAX_MESSAGES = 100_000
 MAX_ALLOWED = 1000
@@ -74,8 +74,8 @@ class RouteBatchOut(BaseModel):
 
 
 def _admitted(request: ApiRequest, body: RouteIn) -> tuple[LiveTask, Ask, Conversation]:
-    directory, caller = request.runtime.directory, request.caller
-    live = directory.live_task(body.task, caller)
+    config, caller = request.runtime.config, request.caller
+    live = config.live_task(body.task, caller)
     text = body.prompt or text_of(body.messages or ())
     if not text:
         raise Refusal(422, "invalid_field", "messages: they have no content.", param="messages")
@@ -83,7 +83,7 @@ def _admitted(request: ApiRequest, body: RouteIn) -> tuple[LiveTask, Ask, Conver
     allowed = allowed_ids(live, body.allow)
     measured = "input_tokens" if body.input_tokens else "prompt" if body.prompt else "messages"
     eligible = eligible_models(live, tokens, allowed, param=measured)
-    request.runtime.limits.admit(caller.key, directory.spend)
+    request.runtime.limits.admit(caller.key, config.spend)
     ask = Ask(text, tokens, eligible, caller.key.pk, body.reference, body.conversation, body.user, allowed)
     return live, ask, Conversation(caller, live.task.pk, body.conversation, body.messages or ())
 

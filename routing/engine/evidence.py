@@ -4,7 +4,7 @@ import numpy as np
 
 from routing.engine.arrays import Floats, Ints
 from routing.engine.audits import audit_weight
-from routing.engine.inputs import NO_WORD, Rows
+from routing.engine.inputs import NO_LABEL, Rows
 from routing.engine.reporting import given_silence, human_verdict, judge_verdict, volunteered
 from routing.engine.tally import Tally
 
@@ -46,14 +46,14 @@ def guess(rows: Rows) -> Floats:
     rating = volunteered(rows)
     silence_speaks = rows.waited & ~rows.rating_is_random
     unrated = given_silence(rows.predicted, rows.complaint_rate * silence_speaks, rows.praise_rate * silence_speaks)
-    return np.where(rating == NO_WORD, unrated, rating)
+    return np.where(rating == NO_LABEL, unrated, rating)
 
 
 def tally(rows: Rows) -> Evidence:
     """Each row's evidence, which depends on that row alone."""
     human, judge, guessed = human_verdict(rows), judge_verdict(rows), guess(rows)
-    silent = volunteered(rows) == NO_WORD
-    drawn, by_human = rows.audit_probability > 0, human != NO_WORD
+    silent = volunteered(rows) == NO_LABEL
+    drawn, by_human = rows.audit_probability > 0, human != NO_LABEL
     weight = audit_weight(rows.ordinal, np.where(drawn, rows.audit_probability, DECLARED_PROBABILITY))
     human_sample = _sample(human, weight, guessed, rows)
     return Evidence.of(
@@ -64,7 +64,7 @@ def tally(rows: Rows) -> Evidence:
         guess=guessed,
         silent=silent,
         guess_in_silence=silent * guessed,
-        declared=by_human & ~(drawn & (rows.reviewer != NO_WORD)),
+        declared=by_human & ~(drawn & (rows.reviewer != NO_LABEL)),
         **dict(zip(_SAMPLE, _sample(np.where(by_human, human, judge), weight, guessed, rows), strict=True)),
         **dict(zip(_HUMAN_SAMPLE, human_sample, strict=True)),
         judge_pass_weight=weight * (~by_human & (judge == 1)),
@@ -77,9 +77,9 @@ def tally(rows: Rows) -> Evidence:
 
 
 def _sample(verdict: Ints, weight: Floats, guessed: Floats, rows: Rows) -> tuple[Floats, ...]:
-    answered = (verdict != NO_WORD).astype(np.float64)
+    answered = (verdict != NO_LABEL).astype(np.float64)
     weight, gap = weight * answered, verdict - guessed
-    rated = weight * (volunteered(rows) != NO_WORD)
+    rated = weight * (volunteered(rows) != NO_LABEL)
     silent = weight - rated
     return (
         *(answered, weight**2),

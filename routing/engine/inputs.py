@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from routing.engine.arrays import Bools, Floats, Index, Ints
 from routing.engine.words import Words
 
-NO_WORD = -1  # In `rating`, `reviewer` and `judge`, beside 1 for satisfied and 0 for unsatisfied.
+NO_LABEL = -1  # In `rating`, `reviewer` and `judge`, beside 1 for satisfied and 0 for unsatisfied.
 
 Among = Literal["all", "waited", "probes"]
 

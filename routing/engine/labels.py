@@ -6,7 +6,7 @@ import numpy as np
 
 from routing.engine.arrays import Bools, Floats
 from routing.engine.assessment import MIN_PAIRS
-from routing.engine.inputs import NO_WORD, Rows
+from routing.engine.inputs import NO_LABEL, Rows
 from routing.engine.reporting import human_verdict, judge_verdict, volunteered
 
 
@@ -24,7 +24,7 @@ class Labels:
     def of(cls, rows: Rows, listened: Bools | None = None) -> "Labels":
         """Ratings count only on `listened` rows, where silence does too: by default, those that have waited."""
         human, judge = human_verdict(rows), judge_verdict(rows)
-        paired = (human != NO_WORD) & (judge != NO_WORD)
+        paired = (human != NO_LABEL) & (judge != NO_LABEL)
         meaning = np.array([0.0, 1.0])
         if paired.sum() >= MIN_PAIRS:
             meaning = (np.bincount(judge[paired], human[paired], 2) + meaning) / (
@@ -32,8 +32,8 @@ class Labels:
             )
         listened, rating = (rows.waited if listened is None else listened) & ~rows.rating_is_random, volunteered(rows)
         return cls(
-            audited=(human != NO_WORD) | (judge != NO_WORD),
-            verdict=np.where(human != NO_WORD, human, meaning[judge]),
+            audited=(human != NO_LABEL) | (judge != NO_LABEL),
+            verdict=np.where(human != NO_LABEL, human, meaning[judge]),
             listened=listened,
             complaint=listened & (rating == 0),
             praise=listened & (rating == 1),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from routing.engine.arrays import Floats, Ints
-from routing.engine.inputs import NO_WORD, Rows
+from routing.engine.inputs import NO_LABEL, Rows
 
 
 def given_silence(predicted: Floats, complaint_rate: Floats, praise_rate: Floats) -> Floats:
@@ -18,17 +18,17 @@ def given_silence(predicted: Floats, complaint_rate: Floats, praise_rate: Floats
 
 def volunteered(rows: Rows) -> Ints:
     """The ratings that users chose to give. One declared random is an audit instead."""
-    return np.where(rows.rating_is_random, NO_WORD, rows.rating)
+    return np.where(rows.rating_is_random, NO_LABEL, rows.rating)
 
 
 def human_verdict(rows: Rows) -> Ints:
     """Each row's unbiased verdict from a person: a reviewer's on a drawn row, or else a rating declared random."""
-    reviewed = (rows.reviewer != NO_WORD) & (rows.audit_probability > 0)
-    return np.where(reviewed, rows.reviewer, np.where(rows.rating_is_random, rows.rating, NO_WORD))
+    reviewed = (rows.reviewer != NO_LABEL) & (rows.audit_probability > 0)
+    return np.where(reviewed, rows.reviewer, np.where(rows.rating_is_random, rows.rating, NO_LABEL))
 
 
 def judge_verdict(rows: Rows) -> Ints:
-    return np.where(rows.audit_probability > 0, rows.judge, NO_WORD)
+    return np.where(rows.audit_probability > 0, rows.judge, NO_LABEL)
 
 
 def information(satisfaction: float, complaint_rate: float, praise_rate: float) -> float:

@@ -11,9 +11,9 @@ from routing.engine.arrays import Floats
 class Tally:
     """Additive float64 columns, named by a subclass. The last axis of `values` runs over them.
 
-    >>> class Usage(Tally):
+    >>> class Calls(Tally):
     ...     COLUMNS = ("calls", "usd")
-    >>> Usage.of(calls=[1, 1], usd=[0.25, 0.5]).total()["usd"].item()
+    >>> Calls.of(calls=[1, 1], usd=[0.25, 0.5]).total()["usd"].item()
     0.75
     """
 

@@ -5,25 +5,25 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from routing.asgi_support import ClientLeft, Receive, Scope, Send, read_body, refusing, secret_of, send_json
-from routing.conversations import Conversation
-from routing.deciding import Ask
-from routing.directory import Caller, LiveTask
-from routing.eligibility import allowed_ids
+from routing.decide.choose import Ask
+from routing.decide.conversations import Conversation
+from routing.decide.eligibility import allowed_ids
 from routing.gateway.candidates import fitting_models, keep_available
-from routing.gateway.chat_request import parse_request
-from routing.gateway.exchange import Exchange
-from routing.gateway.upstream import Endpoints
-from routing.models import Scope as KeyScope
-from routing.refusal import Refusal
-from routing.runtime import Runtime, runtime_of
+from routing.gateway.fallback import Fallback
+from routing.gateway.protocols.chat import parse_request
+from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, read_body, refusing, secret_of, send_json
+from routing.http.errors import Refusal
+from routing.models import Scope
+from routing.process.config_cache import Caller, LiveTask
+from routing.process.runtime import Runtime, runtime_of
+from routing.upstream.client import Endpoints
 
 COMPLETIONS = "/v1/chat/completions"
 MODELS = "/v1/models"
 
 
 @refusing
-async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
+async def gateway(scope: AsgiScope, receive: Receive, send: Send) -> None:
     path = scope["path"].removesuffix("/")
     method = "POST" if path == COMPLETIONS else "GET" if f"{path}/".startswith(f"{MODELS}/") else None
     if method is None:
@@ -32,13 +32,13 @@ async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
         raise Refusal(405, "wrong_method", f"This call takes {method}.", headers={"Allow": method})
     runtime = runtime_of(scope)
     caller = await runtime.caller(secret_of(scope))
-    caller.require(KeyScope.ROUTE)
+    caller.require(Scope.ROUTE)
     if path == COMPLETIONS:
-        exchange = await _decide(scope, caller, await read_body(scope, receive))
-        await _while_connected(receive, exchange.run(send))
+        fallback = await _decide(scope, caller, await read_body(scope, receive))
+        await _while_connected(receive, fallback.run(send))
     elif path == MODELS:
         await runtime.refresh()
-        reachable = (live for live in runtime.directory.live.values() if caller.reaches(live.task.pk))
+        reachable = (live for live in runtime.config.live.values() if caller.reaches(live.task.pk))
         await send_json(send, 200, {"object": "list", "data": [_described(live) for live in reachable]})
     else:
         await send_json(send, 200, _described(await _live_task(runtime, caller, path.removeprefix(f"{MODELS}/"))))
@@ -49,20 +49,20 @@ def _described(live: LiveTask) -> dict[str, Any]:
 
 
 async def _live_task(runtime: Runtime, caller: Caller, slug: str) -> LiveTask:
-    directory = await runtime.notice_tasks(slug)
-    if slug not in directory.tasks:
+    config = await runtime.notice_tasks(slug)
+    if slug not in config.tasks:
         message = f"model: there is no task named {slug[:100]!r}. GET {MODELS} lists them."
         raise Refusal(404, "model_not_found", message, param="model")
-    return directory.live_task(slug, caller, param="model")
+    return config.live_task(slug, caller, param="model")
 
 
-async def _decide(scope: Scope, caller: Caller, raw: bytes) -> Exchange:
+async def _decide(scope: AsgiScope, caller: Caller, raw: bytes) -> Fallback:
     began, runtime, chat = time.monotonic(), runtime_of(scope), parse_request(scope, raw)
     endpoints: Endpoints = scope["state"]["endpoints"]
     live = await _live_task(runtime, caller, chat.body["model"])
     allowed = allowed_ids(live, chat.allow, param="X-Slar-Allow")
     fitting = fitting_models(live, chat, allowed, endpoints)
-    runtime.limits.admit(caller.key, runtime.directory.spend)
+    runtime.limits.admit(caller.key, runtime.config.spend)
     ask = Ask(
         chat.text, chat.input_tokens, fitting, caller.key.pk, chat.reference, chat.conversation, chat.user, allowed
     )
@@ -73,7 +73,7 @@ async def _decide(scope: Scope, caller: Caller, raw: bytes) -> Exchange:
     decided, logged = await runtime.route_ahead(live, ask)
     if caller.key.monthly_cap_usd is not None:
         logged.add_done_callback(lambda _: runtime.limits.charge(caller.key, decided.cost_usd))
-    return Exchange(runtime, endpoints, caller.key, live.task, chat, conversation, decided, logged, began)
+    return Fallback(runtime, endpoints, caller.key, live.task, chat, conversation, decided, logged, began)
 
 
 async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:

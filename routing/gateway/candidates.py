@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
-from routing.deciding import Ask
-from routing.directory import LiveTask
-from routing.eligibility import too_long
-from routing.gateway.chat_request import ChatRequest
-from routing.gateway.upstream import Endpoints
-from routing.limits import SHARE_EVERY_S, Limits
+from routing.decide.choose import Ask
+from routing.decide.eligibility import too_long
+from routing.gateway.protocols.chat import ChatRequest
+from routing.http.errors import Refusal
 from routing.models import LanguageModel
-from routing.refusal import Refusal
+from routing.process.config_cache import LiveTask
+from routing.process.limits import SHARE_EVERY_S, Limits
+from routing.upstream.client import Endpoints
 
 TOOL_LOOP_WAIT_S = 5.0
 _ASKED_FOR = {
@@ -38,9 +38,9 @@ def fitting_models(live: LiveTask, chat: ChatRequest, allowed: list[int] | None,
     for ability in chat.needs:
         if not (models := [model for model in models if getattr(model, ability)]):
             raise _unsupported(*_ASKED_FOR[ability])
-    if chat.many_choices and not (models := [model for model in models if endpoints[model].dialect.many_choices]):
+    if chat.many_choices and not (models := [model for model in models if endpoints[model].quirks.many_choices]):
         raise _unsupported("more than one choice", "n")
-    sizes = {model.pk: model.context_tokens or endpoints[model].dialect.context_tokens for model in models}
+    sizes = {model.pk: model.context_tokens or endpoints[model].quirks.context_tokens for model in models}
     # Clients often name a limit far above any real answer, so room for all of it is preferred and not required.
     for tokens in (chat.input_tokens + max(chat.max_output_tokens, 0), chat.input_tokens):
         if roomy := {pk for pk, size in sizes.items() if size is None or tokens <= size}:
@@ -60,5 +60,5 @@ async def keep_available(ask: Ask, pool: Sequence[LanguageModel], endpoints: End
     free = [ok and limits.has_room(model) for ok, model in zip(ask.eligible, pool, strict=True)]
     if not any(free):
         raise all_busy()
-    fit = [ok and (at == ask.stays_on or not endpoints[pool[at]].health.resting) for at, ok in enumerate(free)]
+    fit = [ok and (at == ask.stays_on or not endpoints[pool[at]].breaker.resting) for at, ok in enumerate(free)]
     ask.eligible = fit if any(fit) else free

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
-from routing.asgi_support import Send, send_reply, start_reply
-from routing.gateway.answers import Answer
-from routing.gateway.chat_request import ChatRequest
-from routing.gateway.events import DONE, event, write_json
-from routing.gateway.failures import Failure, Fault
-from routing.gateway.upstream import Endpoint
+from routing.gateway.protocols.chat import ChatRequest
+from routing.http.asgi import Send, send_reply, start_reply
+from routing.upstream.client import Endpoint
+from routing.upstream.failures import Failure, Fault
+from routing.upstream.replies import ModelReply
+from routing.upstream.sse import DONE, event, write_json
 
 STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
 HANG_UP_AFTER_S = 0.1  # An endpoint that ends its reply this soon after [DONE] keeps its connection for the next call.
@@ -21,7 +21,7 @@ class Relay:
     """Nothing reaches the client before the first real content, so until then another model can take over."""
 
     def __init__(self, endpoint: Endpoint, chat: ChatRequest, send: Send, headers: dict[str, str]) -> None:
-        self.endpoint, self.answer = endpoint, Answer()
+        self.endpoint, self.answer = endpoint, ModelReply()
         self.first_content_at: float | None = None  # Only a stream has one.
         self.started = False  # The client has had the stream's headers.
         self._chat, self._send, self._headers = chat, send, headers

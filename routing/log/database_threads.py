@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
-from routing.refusal import StoreUnavailable
+from routing.http.errors import StoreUnavailable
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ import numpy as np
 from routing.engine.arrays import Floats
 from routing.engine.assessment import assess, status_of
 from routing.engine.forecast import Forecaster
-from routing.engine.inputs import NO_WORD, Among, Log, Rows, Terms
+from routing.engine.inputs import NO_LABEL, Among, Log, Rows, Terms
 from routing.engine.policy import Choices
 from routing.engine.state import Learner, State, Steering, Training, Watch
 from routing.engine.training import is_due, train
@@ -75,9 +75,9 @@ class QueueRule(ABC):
     def learn(self, terms: Terms) -> None:
         count = self._ledger.count
         rows = self._ledger.latest(count, "all", words=False)
-        audit = np.where(rows.reviewer != NO_WORD, rows.reviewer, rows.judge)
-        label = np.where(audit != NO_WORD, audit, rows.rating)
-        corrections = float((rows.predicted - label) @ (label != NO_WORD))
+        audit = np.where(rows.reviewer != NO_LABEL, rows.reviewer, rows.judge)
+        label = np.where(audit != NO_LABEL, audit, rows.rating)
+        corrections = float((rows.predicted - label) @ (label != NO_LABEL))
         self.queue, self._corrections = max(0.0, self.queue + corrections - self._corrections), corrections
         learner, training, now = self.state.learner, self.state.steering.training, Training(counted=count)
         if learner.keys != terms.keys or is_due(training, now):

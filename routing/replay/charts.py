@@ -10,7 +10,7 @@ from plotly.colors import qualitative
 
 from routing.engine.arrays import Floats, Ints
 from routing.replay.payback import judge_costs
-from routing.replay.summary import Summary
+from routing.replay.summary import ReplaySummary
 
 MAX_POINTS = 400
 SHARE_BINS = 50
@@ -19,7 +19,7 @@ LOG_TICKS = [step * 10.0**power for power in range(-3, 6) for step in (1, 2, 5)]
 BLUE, AMBER, GREY, INK, BAND = "#2563eb", "#c2410c", "#94a3b8", "#0f172a", "rgba(37, 99, 235, 0.14)"
 
 
-def charts(summary: Summary) -> dict[str, go.Figure]:
+def charts(summary: ReplaySummary) -> dict[str, go.Figure]:
     """By the question that each answers."""
     return {
         "Was the target kept?": _satisfaction(summary),
@@ -29,7 +29,7 @@ def charts(summary: Summary) -> dict[str, go.Figure]:
     }
 
 
-def _satisfaction(summary: Summary) -> go.Figure:
+def _satisfaction(summary: ReplaySummary) -> go.Figure:
     ends, (target, estimate, low, high) = _timeline(summary, "target", "estimate", "low", "high")
     total = np.append(0, np.cumsum(summary.run.score))
     starts = np.maximum(ends - RECENT_REQUESTS, 0)
@@ -45,13 +45,13 @@ def _satisfaction(summary: Summary) -> go.Figure:
     return _figure(traces, tickformat=".0%", hoverformat=".1%")
 
 
-def _backlog(summary: Summary) -> go.Figure:
+def _backlog(summary: ReplaySummary) -> go.Figure:
     ends, (backlog,) = _timeline(summary, "backlog")
     line = _line("Backlog", ends, backlog, BLUE).update(fill="tozeroy", fillcolor=BAND)
     return _figure([line], range=[0, max(1.05 * backlog.max(), 1)], hoverformat=",.1f")
 
 
-def _cost(summary: Summary) -> go.Figure:
+def _cost(summary: ReplaySummary) -> go.Figure:
     run, mix = summary.run, summary.references.best_fixed_mix
     ends, _ = _timeline(summary)
     safe = summary.workload.cost[run.row, summary.workload.terms.safe]
@@ -76,7 +76,7 @@ def _cost(summary: Summary) -> go.Figure:
     return _figure(traces, tickprefix="$", tickformat=".3~f", hoverformat=",.4f", **scale)
 
 
-def _shares(summary: Summary) -> go.Figure:
+def _shares(summary: ReplaySummary) -> go.Figure:
     names = summary.workload.trace.models
     bins = np.array_split(summary.run.model, min(SHARE_BINS, summary.requests))
     ends = np.cumsum([len(served) for served in bins])
@@ -89,7 +89,7 @@ def _shares(summary: Summary) -> go.Figure:
     return _figure(traces, tickformat=".0%", hoverformat=".1%", range=[0, 1])
 
 
-def _timeline(summary: Summary, *fields: str) -> tuple[Ints, Floats]:
+def _timeline(summary: ReplaySummary, *fields: str) -> tuple[Ints, Floats]:
     """Up to MAX_POINTS steps, the last among them: their request counts, and a row for each field."""
     timeline = summary.run.timeline
     steps = [timeline[at] for at in np.unique(np.linspace(0, len(timeline) - 1, MAX_POINTS).round().astype(int))]

@@ -9,12 +9,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from routing.input_files import InputError
+from routing.config.input_files import InputError
 from routing.replay.options import parse_options
 from routing.replay.progress import progress_bar
 
 if TYPE_CHECKING:
-    from routing.replay.summary import Summary
+    from routing.replay.summary import ReplaySummary
 
 
 def main(argv: list[str]) -> int:
@@ -40,12 +40,13 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _replay(options: Namespace) -> Summary:
+def _replay(options: Namespace) -> ReplaySummary:
     from routing.replay.payback import judge_price
     from routing.replay.scenario import read_scenario
-    from routing.replay.simulation import parse_feedback, simulate
-    from routing.replay.summary import Summary
+    from routing.replay.simulation import simulate
+    from routing.replay.summary import ReplaySummary
     from routing.replay.workload import load_workload
+    from routing.replay.world import parse_feedback
 
     feedback = parse_feedback(options.feedback)
     scenario = read_scenario(options.scenario) if options.scenario else None
@@ -70,10 +71,10 @@ def _replay(options: Namespace) -> Summary:
             scenario=scenario,
             progress=progress,
         )
-    return Summary(workload, run, options.policy, options.feedback, options.seed, price, scenario is not None)
+    return ReplaySummary(workload, run, options.policy, options.feedback, options.seed, price, scenario is not None)
 
 
-def _print_table(summary: Summary) -> None:
+def _print_table(summary: ReplaySummary) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -92,7 +93,7 @@ def _print_table(summary: Summary) -> None:
     console.print(summary.conditions, table, *summary.findings(), sep="\n")
 
 
-def _write_choices(summary: Summary, path: Path) -> None:
+def _write_choices(summary: ReplaySummary, path: Path) -> None:
     trace, run = summary.workload.trace, summary.run
     with path.open("w", encoding="utf-8") as lines:
         for row, model, audit in zip(run.row.tolist(), run.model.tolist(), run.audit.tolist(), strict=True):

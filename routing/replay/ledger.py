@@ -6,7 +6,7 @@ import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
 from routing.engine.evidence import Evidence, tally
-from routing.engine.inputs import NO_WORD, Among, Rows, Terms
+from routing.engine.inputs import NO_LABEL, Among, Rows, Terms
 from routing.engine.policy import Choices
 from routing.engine.words import Vocabulary, Words
 from routing.replay.world import MAX_DELAY, Answers
@@ -88,10 +88,10 @@ class Ledger:
             "input_tokens": tokens,
             "output_tokens": answers.output_tokens,
         }
-        for name, column in (columns | dict.fromkeys(_SOURCES, NO_WORD)).items():
+        for name, column in (columns | dict.fromkeys(_SOURCES, NO_LABEL)).items():
             getattr(self._rows, name)[span] = column
         self._trace_row[span], self._explored[span] = rows, choices.explored
-        self._coming[:, span] = [answers.rating, *np.where(choices.audit, [answers.reviewer, answers.judge], NO_WORD)]
+        self._coming[:, span] = [answers.rating, *np.where(choices.audit, [answers.reviewer, answers.judge], NO_LABEL)]
         self._due[:, span] = ordinal + np.array([answers.rating_delay, answers.audit_delay, answers.audit_delay])
         self.count += len(rows)
 
@@ -131,5 +131,5 @@ class Ledger:
 
     def _probes(self) -> Bools:
         rows = self._rows
-        declared = rows.rating_is_random & (rows.rating != NO_WORD)
+        declared = rows.rating_is_random & (rows.rating != NO_LABEL)
         return np.asarray((rows.audit_probability > 0) | self._explored | declared)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from routing.shares import parse_share
+from routing.config.percentages import parse_share
 
 MAX_REQUESTS = 10_000_000  # A run keeps about half a kilobyte for each.
 

@@ -4,8 +4,8 @@ from math import ceil
 
 import numpy as np
 
+from routing.config.input_files import InputError, suggest
 from routing.engine.arrays import Floats
-from routing.input_files import InputError, suggest
 from routing.replay.simulation import Run
 from routing.replay.workload import Workload
 

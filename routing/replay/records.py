@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.dataclasses import dataclass
 
-from routing.input_files import InputError, problems_of
+from routing.config.input_files import InputError, problems_of
 
 MAX_TOKENS = 100_000_000  # Far above any context on sale; keeps sums of cost finite.
 
@@ -17,12 +17,12 @@ Tokens = Annotated[float, Field(ge=0, le=MAX_TOKENS)]
 
 
 @dataclass(slots=True)  # A long trace has millions.
-class Outcome:
+class RecordedReply:
     score: Score
     output_tokens: Tokens
 
 
-class Record(BaseModel):
+class TraceLine(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     line: int
@@ -31,7 +31,7 @@ class Record(BaseModel):
     topic: str | None = None
     prompt: str
     input_tokens: Tokens | None = None
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, RecordedReply]
 
 
 def folded(name: str) -> str:
@@ -39,7 +39,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
 
 
-def read_json_lines(lines: Iterable[str]) -> Iterator[Record]:
+def read_json_lines(lines: Iterable[str]) -> Iterator[TraceLine]:
     """Raises InputError at the end, with every bad line."""
     problems = []
     for number, line in enumerate(lines, start=1):
@@ -50,7 +50,7 @@ def read_json_lines(lines: Iterable[str]) -> Iterator[Record]:
         try:
             values = json.loads(line)
             if isinstance(values, dict):
-                yield Record.model_validate(values | {"line": number})
+                yield TraceLine.model_validate(values | {"line": number})
             else:
                 problems.append(f"line {number}: should be one JSON object")
         except ValidationError as error:

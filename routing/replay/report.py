@@ -5,12 +5,12 @@ from importlib.resources import files
 from string import Template
 
 from routing.replay.charts import charts
-from routing.replay.summary import COLUMNS, Row, Summary
+from routing.replay.summary import COLUMNS, ReplaySummary, Row
 
 PLOT_CONFIG = {"displayModeBar": False, "responsive": True}
 
 
-def report_html(summary: Summary) -> str:
+def report_html(summary: ReplaySummary) -> str:
     figures = [
         f"<section><h2>{escape(question)}</h2>"
         + figure.to_html(full_html=False, include_plotlyjs=number == 0, config=PLOT_CONFIG, div_id=f"chart-{number}")

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from routing.config_file import Count, Number, Share, Target
-from routing.input_files import InputError, Table, read_toml, suggest
+from routing.config.input_files import InputError, Table, read_toml, suggest
+from routing.config.schema import Count, Number, Share, Target
 
 
 class Judge(Table):

@@ -19,9 +19,7 @@ from routing.replay.baselines import Minimal, SlaRouter
 from routing.replay.ledger import Ledger
 from routing.replay.scenario import Scenario
 from routing.replay.workload import Workload
-from routing.replay.world import FEEDBACK, Feedback, World, parse_feedback
-
-__all__ = ["FEEDBACK", "POLICIES", "Feedback", "Run", "Step", "parse_feedback", "simulate"]
+from routing.replay.world import RatingHabits, World, parse_feedback
 
 
 class Router(Protocol):
@@ -108,7 +106,7 @@ def simulate(
     workload: Workload,
     *,
     policy: str = "sla",
-    feedback: str | Feedback = "complaints",
+    feedback: str | RatingHabits = "complaints",
     audit_rate: float | None = None,
     feedback_delay: float = 100,
     requests: int | None = None,

@@ -7,9 +7,9 @@ from itertools import islice
 
 from pydantic import ValidationError
 
-from routing.input_files import InputError, problems_of
-from routing.replay.records import Outcome, Record, folded
-from routing.shares import parse_share
+from routing.config.input_files import InputError, problems_of
+from routing.config.percentages import parse_share
+from routing.replay.records import RecordedReply, TraceLine, folded
 
 REQUIRED = ("prompt", "model", "score", "output_tokens")
 OPTIONAL = ("id", "task", "topic", "input_tokens")
@@ -19,10 +19,10 @@ MAX_CELL_CHARS = 2**30  # The csv module's default is shorter than real prompts.
 VERDICTS = {"true": 1.0, "yes": 1.0, "pass": 1.0, "false": 0.0, "no": 0.0, "fail": 0.0}
 
 
-def read_spreadsheet(lines: Sequence[str]) -> list[Record]:
+def read_spreadsheet(lines: Sequence[str]) -> list[TraceLine]:
     """Rows that share an id (or, without ids, a prompt) become one record."""
     start, separator, columns = _find_header(lines)
-    records: dict[tuple[str, str], Record] = {}
+    records: dict[tuple[str, str], TraceLine] = {}
     problems = []
     for number, cells in _rows(lines, start, separator):
         row = dict.fromkeys(REQUIRED + OPTIONAL, "") | dict(zip(columns, cells, strict=False))
@@ -70,16 +70,16 @@ def _rows(lines: Sequence[str], start: int, separator: str) -> Iterator[tuple[in
         number = start + reader.line_num + 1
 
 
-def _add_row(records: dict[tuple[str, str], Record], row: dict[str, str], number: int, *, decimal_mark: str) -> None:
+def _add_row(records: dict[tuple[str, str], TraceLine], row: dict[str, str], number: int, *, decimal_mark: str) -> None:
     key = (folded(row["task"]), row["id"] or row["prompt"])
     needed = [name for name in REQUIRED if name != "prompt" or key not in records]
     if empty := [name for name in needed if not row[name]]:
         raise ValueError(f"{', '.join(empty)}: is empty")
-    outcome = Outcome(score=_score(row["score"]), output_tokens=_tokens(row, "output_tokens", decimal_mark))
+    outcome = RecordedReply(score=_score(row["score"]), output_tokens=_tokens(row, "output_tokens", decimal_mark))
     input_tokens = _tokens(row, "input_tokens", decimal_mark) if row["input_tokens"] else None
     if key not in records:
         labels = {name: row[name] or None for name in ("id", "task", "topic")}
-        records[key] = Record(line=number, prompt=row["prompt"], input_tokens=input_tokens, outcomes={}, **labels)
+        records[key] = TraceLine(line=number, prompt=row["prompt"], input_tokens=input_tokens, outcomes={}, **labels)
     record = records[key]
     if row["prompt"] not in ("", record.prompt):
         raise ValueError(f'the id "{record.id}" has another prompt on line {record.line}; give each prompt one id')

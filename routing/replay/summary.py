@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from routing.readable import usd
+from routing.config.percentages import format_share
+from routing.formatting import usd
 from routing.replay.payback import JudgePrice, break_even, judge_costs
 from routing.replay.references import Reference, References, references
 from routing.replay.simulation import Run
 from routing.replay.workload import Workload
-from routing.shares import format_share
 
 COLUMNS = ("", "Satisfaction", "Meets target", "USD per 1,000", "Against this run", "Traffic")
 POLICY_NAMES = {"sla": "SLAR Console", "slarouter": "SLARouter's rule", "minimal": "The minimal rule"}
@@ -20,7 +20,7 @@ Row = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class ReplaySummary:
     workload: Workload
     run: Run
     policy: str

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from routing.input_files import InputError, open_text, suggest
-from routing.replay.records import Record, folded, read_json_lines
+from routing.config.input_files import InputError, open_text, suggest
+from routing.replay.records import TraceLine, folded, read_json_lines
 from routing.replay.spreadsheet import read_spreadsheet
 
 CHARS_PER_TOKEN = 4
@@ -29,7 +29,7 @@ class Trace:
         return len(self.ids)
 
 
-def read_records(path: str | Path) -> list[Record]:
+def read_records(path: str | Path) -> list[TraceLine]:
     """JSON Lines or CSV, told apart by the first character."""
     with open_text(path) as text:
         lines = text.readlines()
@@ -44,11 +44,11 @@ def read_records(path: str | Path) -> list[Record]:
     return records
 
 
-def tasks_in(records: Sequence[Record]) -> list[str]:
+def tasks_in(records: Sequence[TraceLine]) -> list[str]:
     return sorted({folded(task) for task in {record.task for record in records} if task})
 
 
-def trace_of(records: Sequence[Record], models: Sequence[str], task: str | None, *, source: str | Path) -> Trace:
+def trace_of(records: Sequence[TraceLine], models: Sequence[str], task: str | None, *, source: str | Path) -> Trace:
     kept = [record for record in records if not task or not record.task or folded(record.task) == folded(task)]
     if not kept:
         raise InputError(f'{source}: no prompt belongs to the task "{task}" ({suggest(task or "", tasks_in(records))})')
@@ -67,7 +67,7 @@ def trace_of(records: Sequence[Record], models: Sequence[str], task: str | None,
     )
 
 
-def _respell(records: Sequence[Record], models: Sequence[str]) -> None:
+def _respell(records: Sequence[TraceLine], models: Sequence[str]) -> None:
     """Let an outcome under "GPT-4o " count for the model "gpt-4o", unless that has its own."""
     spelt, exact = {folded(model): model for model in models}, set(models)
     for record in records:
@@ -76,11 +76,11 @@ def _respell(records: Sequence[Record], models: Sequence[str]) -> None:
                 record.outcomes.setdefault(spelt.get(folded(name), name), record.outcomes[name])
 
 
-def _input_tokens(record: Record) -> float:
+def _input_tokens(record: TraceLine) -> float:
     return max(1, len(record.prompt) // CHARS_PER_TOKEN) if record.input_tokens is None else record.input_tokens
 
 
-def _missing_outcomes(records: Sequence[Record], models: Sequence[str]) -> list[str]:
+def _missing_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:
     recorded = sorted({model for record in records for model in record.outcomes})
     absent = [f'no outcomes for "{model}" ({suggest(model, recorded)})' for model in models if model not in recorded]
     return absent or [

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from routing.config_file import Config, default_safe_model, read_config
+from routing.config.input_files import InputError, suggest
+from routing.config.schema import Config, default_safe_model, read_config
 from routing.engine.inputs import PoolModel, Terms
 from routing.engine.words import Words, count_words, stack_words
-from routing.input_files import InputError, suggest
 from routing.replay.records import folded
 from routing.replay.trace import Trace, read_records, tasks_in, trace_of
 

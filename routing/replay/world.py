@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from routing.config.input_files import InputError
 from routing.engine.arrays import Floats, Ints
-from routing.engine.inputs import NO_WORD, Terms
-from routing.input_files import InputError
+from routing.engine.inputs import NO_LABEL, Terms
 from routing.replay.scenario import Change, Scenario
 from routing.replay.workload import Workload
 
@@ -14,7 +14,7 @@ MAX_DELAY = 20  # Times the mean delay.
 
 
 @dataclass(frozen=True)
-class Feedback:
+class RatingHabits:
     """The chances that an unhappy and a happy user say so, and the audit rate if it is not the task's own."""
 
     complaint_rate: float
@@ -23,15 +23,15 @@ class Feedback:
 
 
 FEEDBACK = {
-    "complaints": Feedback(0.40, 0.05),
-    "complaints-only": Feedback(0.30, 0.0),
-    "sparse": Feedback(0.10, 0.02),
-    "praise": Feedback(0.05, 0.30),
-    "random": Feedback(0.0, 0.0, audit_rate=0.20),
+    "complaints": RatingHabits(0.40, 0.05),
+    "complaints-only": RatingHabits(0.30, 0.0),
+    "sparse": RatingHabits(0.10, 0.02),
+    "praise": RatingHabits(0.05, 0.30),
+    "random": RatingHabits(0.0, 0.0, audit_rate=0.20),
 }
 
 
-def parse_feedback(text: str) -> Feedback:
+def parse_feedback(text: str) -> RatingHabits:
     """A name from FEEDBACK, or two rates such as "0.05,0.01"."""
     if text.lower() in FEEDBACK:
         return FEEDBACK[text.lower()]
@@ -43,7 +43,7 @@ def parse_feedback(text: str) -> Feedback:
         ) from None
     if not (0 <= complaint_rate <= 1 and 0 <= praise_rate <= 1):
         raise InputError(f'feedback "{text}": each rate is a chance, from 0 to 1')
-    return Feedback(complaint_rate, praise_rate)
+    return RatingHabits(complaint_rate, praise_rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class World:
     """Models are numbered as in the trace, whether or not they are in the pool."""
 
     def __init__(
-        self, workload: Workload, feedback: Feedback, delay: float, scenario: Scenario, rng: np.random.Generator
+        self, workload: Workload, feedback: RatingHabits, delay: float, scenario: Scenario, rng: np.random.Generator
     ) -> None:
         trace = self._trace = workload.trace
         scenario.check_names(trace.models, set(trace.topics))
@@ -106,14 +106,14 @@ class World:
         delays = self._delay * np.minimum(self._rng.exponential(size=(2, len(rows))), MAX_DELAY)
         happy = mood < score
         rate = np.where(happy, self._feedback.praise_rate, self._feedback.complaint_rate) * self._keenness[rows]
-        reviewer = np.where(answers < self._scenario.audits_answered, happy, NO_WORD)
-        verdict = np.full(len(rows), NO_WORD)
+        reviewer = np.where(answers < self._scenario.audits_answered, happy, NO_LABEL)
+        verdict = np.full(len(rows), NO_LABEL)
         if judge := self._scenario.judge:
             wrong = errs < np.where(happy, judge.fails_good, judge.passes_bad)
-            verdict = np.where(reviewer == NO_WORD, NO_WORD, happy ^ wrong)
-            reviewer = np.where(reviews < judge.reviewed, reviewer, NO_WORD)
+            verdict = np.where(reviewer == NO_LABEL, NO_LABEL, happy ^ wrong)
+            reviewer = np.where(reviews < judge.reviewed, reviewer, NO_LABEL)
         cost = (self._trace.input_tokens[rows] * prices[:, 0] + output_tokens * prices[:, 1]) / 1e6
-        return Answers(score, cost, output_tokens, np.where(speaks < rate, happy, NO_WORD), reviewer, verdict, *delays)
+        return Answers(score, cost, output_tokens, np.where(speaks < rate, happy, NO_LABEL), reviewer, verdict, *delays)
 
     def apply(self, change: Change, most_used: int) -> None:
         index = most_used if change.model is None else self._trace.models.index(change.model)

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRefresh
 
-from slarconsole.roles import OPERATE, REVIEW, VIEW
+from slarconsole.access.roles import OPERATE, REVIEW, VIEW
 
 View = Callable[..., HttpResponseBase]
 

@@ -8,15 +8,15 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from feedback.decision_search import decisions_named, newest_decisions
-from feedback.labels import feedback_of
+from feedback.intake.record import feedback_of, latest_by_source
 from feedback.models.settlement import KINDS
+from feedback.reporting.decision_search import decisions_named, newest_decisions
 from routing.models import Decision, LanguageModel, PromptText, ResponseText, Task
 from routing.models.links import MAX_ID_CHARS
+from slarconsole.access.roles import REVIEW
 from slarconsole.console import explanation
 from slarconsole.console.access import viewer_required
 from slarconsole.console.ranges import PeriodForm
-from slarconsole.roles import REVIEW
 
 PAGE_SIZE = 50
 FEEDBACK_FILTERS = {
@@ -70,7 +70,7 @@ def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
     decision = get_object_or_404(Decision.objects.select_related("task", "outcome", "settlement"), pk=decision_id)
     names = dict(LanguageModel.objects.values_list("pk", "name"))
     outcome, feedback = getattr(decision, "outcome", None), feedback_of(decision)
-    latest = {word.source: word for word in feedback}
+    latest = latest_by_source(feedback)
     context = {
         "decision": decision,
         "model": names[decision.model_id],
@@ -79,7 +79,7 @@ def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
         "outcome": outcome,
         "settlement": getattr(decision, "settlement", None),
         "fallback": outcome and outcome.model_id not in (None, decision.model_id) and names[outcome.model_id],
-        "feedback": [(word, latest[word.source] is word) for word in feedback],
+        "feedback": [(entry, latest[entry.source] is entry) for entry in feedback],
     }
     if request.user.has_perm(REVIEW):
         context["prompt"] = PromptText.objects.filter(pk=decision_id).first()

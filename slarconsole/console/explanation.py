@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from routing.formatting import percent, target, usd
 from routing.models import Candidate, Decision, Reason
-from routing.readable import percent, target, usd
 
 
 @dataclass(frozen=True)

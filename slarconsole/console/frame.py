@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from feedback import learning
-from feedback.jobs import oldest_due
+from feedback.learning import job as learning
+from feedback.leases import oldest_due
 from feedback.models import Alert, Job
 from feedback.settling import settle
 from routing import clock

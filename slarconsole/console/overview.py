@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from feedback.models import Alert
-from feedback.standing import standings
-from feedback.timeline import Axis, Timeline, timelines
+from feedback.reporting.task_status import task_statuses
+from feedback.rollups.timeline import Axis, Timeline, timelines
 from routing import clock
 from routing.models import ApiKey, Decision, LanguageModel, Task
 from slarconsole.console.access import viewer_required
@@ -78,7 +78,7 @@ def _first_steps(tasks: Sequence[Task]) -> dict[str, Any] | None:
 def page(request: HttpRequest) -> HttpResponse:
     everything = list(Task.objects.all())
     tasks = [task for task in everything if not task.retired]
-    summaries = sorted(map(summary_of, standings(tasks)), key=lambda summary: summary.rank)
+    summaries = sorted(map(summary_of, task_statuses(tasks)), key=lambda summary: summary.rank)
     shown = Paginator(summaries, TASKS_PER_PAGE).get_page(request.GET.get("page"))
     recent, now = default_range(tasks), clock.now()
     axis = Axis.over(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from feedback.planning import TaskPlan, plan_for
+from feedback.learning.planner import TaskPlan, plan_for
 from routing.engine.planner import Point
 from slarconsole.console.access import viewer_required
 from slarconsole.console.charts import figures

@@ -11,10 +11,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from feedback.reports import Report, reports_for
+from feedback.reporting.sla_report import Report, reports_for
 from routing import clock
+from routing.config.percentages import format_share
 from routing.models import Task
-from routing.shares import format_share
 from slarconsole.console import wording
 from slarconsole.console.access import viewer_required
 from slarconsole.console.ranges import check_year

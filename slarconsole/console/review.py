@@ -13,8 +13,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from feedback.reviewing import Outlook, give_verdict, queue_of, standing_verdicts
-from feedback.standing import standings
+from feedback.reporting.task_status import task_statuses
+from feedback.review.outlook import Outlook
+from feedback.review.queue import current_verdicts, give_verdict, queue_of
 from routing.engine.assessment import MIN_AUDITS
 from routing.ids import LOTS, lot_of
 from routing.models import Decision, PromptText, ResponseText, Task
@@ -44,8 +45,8 @@ def _trail_key(slug: str) -> str:
 
 @reviewer_required
 def index(request: HttpRequest) -> HttpResponse:
-    listed = standings(list(Task.objects.filter(retired=False)))
-    outlooks = [Outlook(standing, queue_of(standing.task, -1)) for standing in listed]
+    listed = task_statuses(list(Task.objects.filter(retired=False)))
+    outlooks = [Outlook(task_status, queue_of(task_status.task, -1)) for task_status in listed]
     outlooks.sort(key=lambda each: (not each.queue.ready, -each.needed, -each.pairs_needed, -(each.half_width(0) or 1)))
     return render(request, "console/review_index.html", {"outlooks": outlooks})
 
@@ -89,8 +90,8 @@ def verdict(request: HttpRequest, slug: str) -> HttpResponse:
         if not trail:
             return redirect("task_review", slug)
         undone = UUID(trail.pop())
-        standing = standing_verdicts([undone]).get(undone)
-        if standing and standing.reviewer_id == reviewer.pk:  # A colleague's later verdict is theirs to take back.
+        current = current_verdicts([undone]).get(undone)
+        if current and current.reviewer_id == reviewer.pk:  # A colleague's later verdict is theirs to take back.
             give_verdict(undone, reviewer, None)
         place = {"after": lot_of(undone), "done": max(done - 1, 0), "decision": undone}
     else:

@@ -1,4 +1,4 @@
-"""A task's standing as the overview and its own page put it: the figures, and what to do next."""
+"""A task's status as the overview and its own page put it: the figures, and what to do next."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from django.urls import reverse
 
-from feedback.savings import Saving, saving_of
-from feedback.standing import Standing
-from routing import readable
+from feedback.reporting.savings import Saving, saving_of
+from feedback.reporting.task_status import TaskStatus
+from routing import formatting
 from routing.engine.assessment import MIN_AUDITS
 
 WORST_FIRST = ("breached", "unreachable", "at_risk", "unverified", "holding")
@@ -23,7 +23,7 @@ class Advice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summary(Standing):
+class Summary(TaskStatus):
     @property
     def headroom(self) -> float | None:
         return None if self.assessment.estimate is None else self.assessment.estimate - self.target_in_force
@@ -73,7 +73,7 @@ class Summary(Standing):
                 text = f"Nothing is claimed until {MIN_AUDITS} audits are answered, and {self.assessment.audits} are."
                 return Advice(text, "Review audits", review, for_reviewers=True)
             case "unreachable":
-                best = readable.percent(self.steering.reachable if self.steering else None, 0)
+                best = formatting.percent(self.steering.reachable if self.steering else None, 0)
                 return Advice(f"This pool can reach about {best}. It needs a better model.", "Plan a target", planner)
             case "breached":
                 return Advice(f"The whole interval is under {target}. {self._remedy}", "Plan a target", planner)
@@ -96,5 +96,5 @@ class Summary(Standing):
         return "The backlog makes the router pay more for quality."
 
 
-def summary_of(standing: Standing) -> Summary:
-    return Summary(**vars(standing))
+def summary_of(task_status: TaskStatus) -> Summary:
+    return Summary(**vars(task_status))

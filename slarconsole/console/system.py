@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from feedback.jobs import oldest_due
+from feedback.leases import oldest_due
 from feedback.models import Job
 from routing import clock
 from routing.models import Predictor, Task, Unsettled

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from feedback.models import Cut
-from feedback.savings import saving_of
-from feedback.standing import standings
+from feedback.reporting.savings import saving_of
+from feedback.reporting.task_status import task_statuses
 from routing.models import Task
 from slarconsole.console.access import viewer_required
 from slarconsole.console.charts import predictions, promise, traffic
@@ -20,7 +20,7 @@ from slarconsole.console.task_view import TaskView
 
 
 def summary_for(slug: str) -> Summary:
-    return summary_of(standings([get_object_or_404(Task, slug=slug)])[0])
+    return summary_of(task_statuses([get_object_or_404(Task, slug=slug)])[0])
 
 
 def _chosen_model(request: HttpRequest, task: Task) -> int | None:

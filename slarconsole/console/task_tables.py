@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedback.models import Cut
-from feedback.totals import Totals
-from feedback.usage import LATENCY_BOUNDS_MS, Usage
-from routing import readable
+from feedback.rollups.read import Totals
+from feedback.rollups.usage import LATENCY_BOUNDS_MS, Usage
+from routing import formatting
 from routing.engine.assessment import Assessment, status_of
 from routing.models import LanguageModel
 from slarconsole.console.task_view import TaskView
@@ -44,8 +44,8 @@ class Part:
         """The 95th percentile of latency, as closely as the rollups' bins can place it."""
         for bound in LATENCY_BOUNDS_MS:
             if (self.usage.ratio(f"within_{bound}_ms", of="timed") or 0) >= 0.95:
-                return f"p95 ≤ {readable.duration(bound / 1000)}"
-        return f"p95 > {readable.duration(LATENCY_BOUNDS_MS[-1] / 1000)}"
+                return f"p95 ≤ {formatting.duration(bound / 1000)}"
+        return f"p95 > {formatting.duration(LATENCY_BOUNDS_MS[-1] / 1000)}"
 
     @property
     def errors(self) -> float:

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from feedback.models import Cut
-from feedback.timeline import Axis
-from feedback.totals import Totals, totals_of
+from feedback.rollups.read import Totals, totals_of
+from feedback.rollups.timeline import Axis
 from routing import clock
 from routing.models import LanguageModel, Task
 from slarconsole.console.charts.figures import series_colour
-from slarconsole.console.events import Event, events_of
+from slarconsole.console.events import Mark, marks_of
 from slarconsole.console.ranges import TimeRange
 
 STEPS = 125
@@ -32,8 +32,8 @@ class TaskView:
         return datetime.fromtimestamp(self.axis.edges[0], UTC), datetime.fromtimestamp(self.axis.edges[-1], UTC)
 
     @cached_property
-    def events(self) -> list[Event]:
-        return events_of(self.task, *self.period)
+    def events(self) -> list[Mark]:
+        return marks_of(self.task, *self.period)
 
     def totals(self, cut: Cut) -> Totals:
         return totals_of([self.task], *self.period, cut=cut)[self.task.pk]

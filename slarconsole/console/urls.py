@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from slarconsole.console import alerts, decisions, overview, planner, plumbing, report, review, system, task_page
+from slarconsole.console import alerts, assets, decisions, overview, planner, report, review, system, task_page
 
 urlpatterns = [
     path("", overview.page, name="overview"),
@@ -18,8 +18,8 @@ urlpatterns = [
     path("report/", report.page, name="report"),
     path("report.csv", report.download, name="report_csv"),
     path("system/", system.page, name="system"),
-    path("pulse/", plumbing.pulse, name="pulse"),
-    path(plumbing.PLOTLY_PATH, plumbing.plotly_script, name="plotly"),
+    path("pulse/", assets.pulse, name="pulse"),
+    path(assets.PLOTLY_PATH, assets.plotly_script, name="plotly"),
     path("alerts/", alerts.page, name="alerts"),
     path("alerts/test/", alerts.send_test, name="alert-test"),
     path("alerts/<int:pk>/", alerts.detail, name="alert"),

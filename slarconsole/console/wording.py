@@ -1,7 +1,7 @@
 """An assessment in words."""
 
 from routing.engine.assessment import MIN_AUDITS, Assessment
-from routing.readable import MISSING, count, percent
+from routing.formatting import MISSING, count, percent
 
 _BASES = {
     "none": "No audits",

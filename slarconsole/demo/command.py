@@ -13,10 +13,10 @@ from django.core.management import CommandError
 from rich.console import Console
 from rich.progress import Progress
 
-from routing.config_file import read_config
-from routing.input_files import InputError
+from routing.config.input_files import InputError
+from routing.config.schema import read_config
 from routing.replay.workload import load_workload
-from slarconsole.serving import add_address_arguments, address_of, listen, serve
+from slarconsole.server.serving import add_address_arguments, address_of, listen, serve
 
 OPERATOR = "demo"
 # A demo must never write to the real store or page real people.
@@ -55,10 +55,10 @@ def _run(options: argparse.Namespace, listener: socket.socket) -> None:
     from django.contrib.auth.models import User
     from django.db import connection
 
-    from routing.configuration import apply_config
+    from routing.config.apply import apply_config
     from routing.models import ApiKey
     from slarconsole.demo import history
-    from slarconsole.store import migrate_if_needed
+    from slarconsole.storage.migrate import migrate_if_needed
 
     migrate_if_needed()
     password = secrets.token_urlsafe(9)

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from django.db import models
 
-from feedback.alerts.watching import watch
-from feedback.labels import new_feedback
-from feedback.learning import learn
+from feedback.alerts.job import watch
+from feedback.intake.record import new_feedback
+from feedback.learning.job import learn
 from feedback.models import Signal, Source
 from feedback.settling.settle import settle
 from routing import clock
-from routing.config_file import Config
-from routing.configuration import apply_config
-from routing.deciding import Ask, Decided, decide
-from routing.directory import LiveTask, load_directory
+from routing.config.apply import apply_config
+from routing.config.schema import Config
+from routing.decide.choose import Ask, Decided, decide
+from routing.log.outcomes import outcome_records
 from routing.log.records import write_records
 from routing.models import LanguageModel, Outcome, Task
-from routing.outcomes import outcome_records
+from routing.process.config_cache import LiveTask, load_config_cache
 from slarconsole.demo.worlds import (
     AUDITS_ANSWERED,
     MODELS,
@@ -47,16 +47,16 @@ EDITS = {0: _BEFORE_EDITS, 48: {"support": _BEFORE_EDITS["support"]}, 96: {}}  #
 
 def write_history(key_id: int, *, seed: int = 0, hours: int = HOURS, step_done: Callable[[], object] = bool) -> None:
     rng, engine_rng = Random(seed), np.random.default_rng(seed)
-    start, directory = clock.now() - timedelta(hours=hours), None
+    start, config = clock.now() - timedelta(hours=hours), None
     for hour in range(0, hours, HOURS_PER_STEP):
         begin, end = (start + timedelta(hours=at) for at in (hour, hour + HOURS_PER_STEP))
         if hour in EDITS:
             _apply_at(simulated_config(**EDITS[hour]), begin)
-        directory, records = load_directory(directory), []
+        config, records = load_config_cache(config), []
         for burst in range((end - begin) // BURST):
             at = begin + (burst + 0.9 * rng.random()) * BURST
             for slug in TARGETS:
-                records += _burst(directory.live[slug], key_id, at, rng, engine_rng)
+                records += _burst(config.live[slug], key_id, at, rng, engine_rng)
         write_records(records, now=end)
         settle(now=end)
         learn(now=end, rng=engine_rng)

@@ -6,7 +6,7 @@ from math import exp
 from random import Random
 from typing import Any, NamedTuple
 
-from routing.config_file import Config
+from routing.config.schema import Config
 from routing.prompts import estimate_tokens
 from routing.replay.workload import Workload
 from routing.replay.world import FEEDBACK

@@ -8,15 +8,15 @@ from django.templatetags.static import static
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
-from routing import clock, readable
+from routing import clock, formatting
 from slarconsole.console import wording
 from slarconsole.console.frame import current_frame
 
 register = template.Library()
 
 for format_number in (
-    *(readable.compact, readable.count, readable.usd, readable.duration),
-    *(readable.percent, readable.target, readable.points),
+    *(formatting.compact, formatting.count, formatting.usd, formatting.duration),
+    *(formatting.percent, formatting.target, formatting.points),
     *(wording.interval, wording.basis, wording.proof, wording.evidence),
 ):
     register.filter(format_number.__name__, format_number)
@@ -56,12 +56,12 @@ def ago(at: datetime | None) -> str:
     seconds = round((clock.now() - at).total_seconds())
     if abs(seconds) < 2:
         return _time(at, "just now")
-    return _time(at, f"{readable.duration(seconds)} ago" if seconds > 0 else f"in {readable.duration(-seconds)}")
+    return _time(at, f"{formatting.duration(seconds)} ago" if seconds > 0 else f"in {formatting.duration(-seconds)}")
 
 
 @register.filter
 def moment(at: datetime | None, pattern: str = "j M Y, H:i") -> str:
-    return _time(at, dateformat.format(timezone.localtime(at), pattern)) if at else readable.MISSING
+    return _time(at, dateformat.format(timezone.localtime(at), pattern)) if at else formatting.MISSING
 
 
 @register.filter

@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from feedback.learning import learn
+from feedback.learning.job import learn
 from feedback.models import Alert, Feedback
 from feedback.settling.settle import settle
 from routing import clock

@@ -34,7 +34,7 @@ def stored(installation):
     return json.loads(installation.run("shell", "--no-imports", "--command", LOG).stdout)
 
 
-def standing(api):
+def status_of(api):
     with suppress(httpx.TransportError):
         return api.get("/api/v1/tasks/support").json()
     return {}
@@ -49,7 +49,7 @@ def assert_nothing_lost(installation, load):
 
     log = eventually(log_with_everything)
     once_each = {"requests": len(log["decisions"]), "complaints": len(log["complaints"])}
-    eventually(lambda: once_each.items() <= standing(load.api).items())
+    eventually(lambda: once_each.items() <= status_of(load.api).items())
     print(f"{len(load.decisions)} decisions acknowledged, none lost; {len(load.failures)} calls failed")
 
 
@@ -102,7 +102,7 @@ def test_routing_outlasts_postgres_and_redis_and_the_backlog_equals_a_rebuild(tm
             postgres.crash()
             outage()
             postgres.start()
-            eventually(lambda: "requests" in standing(load.api))
+            eventually(lambda: "requests" in status_of(load.api))
             with frozen(postgres.process):
                 outage()
             with read_only(postgres):
@@ -116,9 +116,9 @@ def test_routing_outlasts_postgres_and_redis_and_the_backlog_equals_a_rebuild(tm
         with redis_server(tmp_path, int(broker.url.split(":")[-1].split("/")[0])):
             assert_nothing_lost(installation, load)
             time.sleep(3)  # The last decisions' feedback wait.
-            live = standing(load.api)
+            live = status_of(load.api)
             installation.run("rebuild")
-            assert standing(load.api)["backlog"] == pytest.approx(live["backlog"])
+            assert status_of(load.api)["backlog"] == pytest.approx(live["backlog"])
             assert live["backlog"] > 0
             assert_still_learning(load.api)
 

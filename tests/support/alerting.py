@@ -1,4 +1,4 @@
-from feedback.alerts.delivery.courier import deliver
+from feedback.alerts.delivery.sender import deliver
 from feedback.alerts.finding import Finding
 from feedback.alerts.life_cycle import reconcile
 from feedback.models import Alert, Channel

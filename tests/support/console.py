@@ -8,9 +8,9 @@ from django.utils.html import strip_tags
 
 from feedback.settling.settle import settle
 from routing import clock
+from routing.log.outcomes import outcome_records
 from routing.log.records import write_records
 from routing.models import LanguageModel, Outcome
-from routing.outcomes import outcome_records
 from tests.support.making import edit, make_decisions, review
 
 PASSWORD = "only-for-tests"

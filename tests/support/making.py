@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import numpy as np
 
-from feedback.labels import new_feedback
+from feedback.intake.record import new_feedback
 from feedback.models import Signal, Source
 from routing import clock
-from routing.deciding import Ask, decide
-from routing.directory import load_directory
+from routing.decide.choose import Ask, decide
 from routing.log.records import write_records
 from routing.models import LanguageModel, Task
+from routing.process.config_cache import load_config_cache
 
 
 def make_model(name, price=1.0, **fields):
@@ -32,7 +32,7 @@ def edit(record, **fields):
 
 def make_decisions(task, count, *, at=None, seed=0, **ask):
     """Decide and commit `count` requests, as a web process would."""
-    live, at = load_directory().live[task.slug], at or clock.now()
+    live, at = load_config_cache().live[task.slug], at or clock.now()
     asks = [Ask(f"Question {n} about topic {n % 7}", 100, [True] * len(live.pool), **ask) for n in range(count)]
     decided = decide(live, asks, now=at, rng=np.random.default_rng(seed))
     write_records([record for each in decided for record in each.records], now=at)

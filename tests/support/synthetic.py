@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from routing.engine.evidence import Evidence, tally
-from routing.engine.inputs import NO_WORD, PoolModel, Rows, Terms
+from routing.engine.inputs import NO_LABEL, PoolModel, Rows, Terms
 from routing.engine.learning import update
 from routing.engine.regression import logit, sigmoid
 from routing.engine.words import count_words, stack_words
@@ -48,11 +48,11 @@ def make_rows(count, **columns):
         "praise_rate": 0.05,
         "probability": 1.0,
         "audit_probability": 0.0,
-        "rating": NO_WORD,
+        "rating": NO_LABEL,
         "rating_is_random": False,
         "waited": True,
-        "reviewer": NO_WORD,
-        "judge": NO_WORD,
+        "reviewer": NO_LABEL,
+        "judge": NO_LABEL,
         "input_tokens": 100.0,
         "output_tokens": 100.0,
     }
@@ -65,9 +65,9 @@ def users(rng, truth, *, rates=(0.4, 0.05), audited=0.05, **columns):
     count = len(truth)
     happy, drawn = rng.random(count) < truth, rng.random(count) < audited
     said = {
-        "rating": np.where(rng.random(count) < np.where(happy, rates[1], rates[0]), happy, NO_WORD),
+        "rating": np.where(rng.random(count) < np.where(happy, rates[1], rates[0]), happy, NO_LABEL),
         "audit_probability": drawn * audited,
-        "reviewer": np.where(drawn, happy, NO_WORD),
+        "reviewer": np.where(drawn, happy, NO_LABEL),
     }
     return make_rows(count, **said | columns), happy
 
@@ -93,10 +93,10 @@ def learn(rows, terms=None, previous=None):
     return update(previous, terms or make_terms(), window=by_model(rows), log=FixedLog(rows), rng=rng, **counts)
 
 
-SHARE, WORD = st.floats(0, 1), st.sampled_from([NO_WORD, 0, 1])
+SHARE, LABEL = st.floats(0, 1), st.sampled_from([NO_LABEL, 0, 1])
 ROW = st.fixed_dictionaries(
     dict.fromkeys(["predicted", "complaint_rate", "praise_rate"], SHARE)
-    | dict.fromkeys(["rating", "reviewer", "judge"], WORD)
+    | dict.fromkeys(["rating", "reviewer", "judge"], LABEL)
     | dict.fromkeys(["waited", "rating_is_random"], st.booleans())
     | {"model": st.integers(-1, 1), "audit_probability": st.sampled_from([0, 0.001, 0.05, 1])}
 )

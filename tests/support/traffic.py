@@ -8,14 +8,14 @@ from random import Random
 
 import numpy as np
 
-from feedback.alerts.watching import watch
-from feedback.labels import new_feedback
-from feedback.learning import learn
+from feedback.alerts.job import watch
+from feedback.intake.record import new_feedback
+from feedback.learning.job import learn
 from feedback.models import Feedback, Signal, Source
 from feedback.settling.settle import settle
 from routing import clock
-from routing.directory import load_directory
 from routing.log.records import write_records
+from routing.process.config_cache import load_config_cache
 from slarconsole.demo.history import visits
 from slarconsole.demo.worlds import Answer, Request
 
@@ -39,18 +39,18 @@ def requests_of(slug: str, quality: dict[str, float | None], seed: int = 0) -> I
 class Traffic:
     def __init__(self, seed: int = 0) -> None:
         self._rng, self._engine_rng = Random(seed), np.random.default_rng(seed)
-        self._directory = load_directory()
+        self._directory = load_config_cache()
         self._unreviewed: list[Feedback] = []
 
     def send(self, requests: Iterator[Request], count: int, *, rated: bool = True) -> None:
         """The audits' verdicts wait for `review`."""
         if not (batch := list(islice(requests, count))):
             return
-        self._directory = load_directory(self._directory)
+        self._directory = load_config_cache(self._directory)
         records = visits(self._directory.live[batch[0].task], batch, None, clock.now(), self._rng, self._engine_rng)
         feedback = [record for record in records if isinstance(record, Feedback)]
-        self._unreviewed += [word for word in feedback if word.signal == Signal.AUDIT]
-        ratings = [word for word in feedback if rated and word.signal != Signal.AUDIT]
+        self._unreviewed += [entry for entry in feedback if entry.signal == Signal.AUDIT]
+        ratings = [entry for entry in feedback if rated and entry.signal != Signal.AUDIT]
         write_records([*(record for record in records if not isinstance(record, Feedback)), *ratings])
 
     def review(self, most: int | None = None) -> None:
@@ -60,9 +60,13 @@ class Traffic:
         write_records(
             [
                 new_feedback(
-                    Signal.AUDIT, at=now, source=Source.REVIEWER, satisfied=word.satisfied, decision_id=word.decision_id
+                    Signal.AUDIT,
+                    at=now,
+                    source=Source.REVIEWER,
+                    satisfied=entry.satisfied,
+                    decision_id=entry.decision_id,
                 )
-                for word in due
+                for entry in due
             ]
         )
 

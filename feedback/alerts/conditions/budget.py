@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from datetime import UTC, timedelta
 
+from feedback.alerts.context import AlertContext
 from feedback.alerts.finding import Finding, counted, moment
-from feedback.alerts.situation import Situation
 from feedback.models import AlertKind, Severity
-from routing.readable import usd
+from routing.formatting import usd
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
 
@@ -14,28 +14,28 @@ OPENS_AT_WHILE_NEW = 1.5  # A first week has a dear cold start in it, and perhap
 STAYS_OPEN_AT = 0.95
 
 
-def over_budget(situation: Situation) -> Iterator[Finding]:
-    budget, now = situation.task.monthly_budget_usd, situation.now
+def over_budget(context: AlertContext) -> Iterator[Finding]:
+    budget, now = context.task.monthly_budget_usd, context.now
     if budget is None:
         return
     month = now.astimezone(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     days_left = ((month + 32 * DAY).replace(day=1) - now) / DAY
-    so_far, age = situation.between(month).usage, now - situation.time_of(0)
+    so_far, age = context.between(month).usage, now - context.time_of(0)
     # Never less than a day, or the first busy hour would be taken for the whole month.
     paced_over = min(max(age, DAY), WEEK)
-    daily = situation.between(now - paced_over).usage.spend_usd / (paced_over / DAY)
+    daily = context.between(now - paced_over).usage.spend_usd / (paced_over / DAY)
     projected, spent = so_far.spend_usd + daily * days_left, so_far.spend_usd > budget
-    if situation.open_alert(AlertKind.OVER_BUDGET):
+    if context.open_alert(AlertKind.OVER_BUDGET):
         heading_past = projected > STAYS_OPEN_AT * budget
     else:
         heading_past = projected > (OPENS_AT if age >= WEEK else OPENS_AT_WHILE_NEW) * budget
-        heading_past = heading_past and situation.between(now - DAY).usage.spend_usd > 0
+        heading_past = heading_past and context.between(now - DAY).usage.spend_usd > 0
     if spent or heading_past:
         yield Finding(
             kind=AlertKind.OVER_BUDGET,
             severity=Severity.CRITICAL if spent else Severity.WARNING,
-            task=situation.task,
-            title=f"{situation.task}: spend {'has passed' if spent else 'is heading past'} the monthly budget",
+            task=context.task,
+            title=f"{context.task}: spend {'has passed' if spent else 'is heading past'} the monthly budget",
             change=f"Since {moment(month)} the task has spent {usd(so_far.spend_usd)} on "
             f"{counted(so_far.sum('requests'), 'request')}, against a budget of {usd(budget)}. At the pace of the "
             f"last {counted(paced_over / DAY, 'day')}, {usd(daily)} a day, the month ends at about {usd(projected)}.",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from feedback.alerts.context import AlertContext
 from feedback.alerts.finding import Finding, counted, moment
-from feedback.alerts.situation import Situation
 from feedback.models import AlertKind, Severity
 from routing.engine.state import Divergence
 from routing.models import LanguageModel
@@ -23,15 +23,15 @@ ADVICE = {
 }
 
 
-def divergence(situation: Situation) -> Iterator[Finding]:
-    steering = situation.standing.steering
-    pool = {model.engine_key: model for model in situation.pool}
+def divergence(context: AlertContext) -> Iterator[Finding]:
+    steering = context.task_status.steering
+    pool = {model.engine_key: model for model in context.pool}
     for each in steering.divergences if steering else ():
         if model := pool.get(each.model_key):
-            yield _finding(situation, model, each)
+            yield _finding(context, model, each)
 
 
-def _finding(situation: Situation, model: LanguageModel, found: Divergence) -> Finding:
+def _finding(context: AlertContext, model: LanguageModel, found: Divergence) -> Finding:
     worse = found.observed < found.predicted
     direction = "worse" if worse else "better"
     headline = (
@@ -42,34 +42,34 @@ def _finding(situation: Situation, model: LanguageModel, found: Divergence) -> F
     return Finding(
         kind=AlertKind.DIVERGENCE,
         severity=Severity.CRITICAL if worse and found.cause == "quality" else Severity.WARNING,
-        task=situation.task,
+        task=context.task,
         model=model,
-        title=f"{situation.task}: {headline}",
-        change=f"Since about {moment(situation.time_of(found.since_ordinal))}, the feedback on {model} implies "
+        title=f"{context.task}: {headline}",
+        change=f"Since about {moment(context.time_of(found.since_ordinal))}, the feedback on {model} implies "
         f"{found.observed:.0%} satisfaction (95% interval {found.low:.0%} to {found.high:.0%}) where "
         f"{found.predicted:.0%} was predicted: {abs(found.observed - found.predicted) * 100:.0f} points {direction}. "
         f"That rests on {counted(found.labels, 'label')} over {counted(found.requests, 'request')}. "
         f"{CAUSES[found.cause]}",
-        response=_response(situation, model, found),
+        response=_response(context, model, found),
         advice=ADVICE[found.cause],
     )
 
 
-def _response(situation: Situation, model: LanguageModel, found: Divergence) -> str:
-    steering = situation.standing.steering
+def _response(context: AlertContext, model: LanguageModel, found: Divergence) -> str:
+    steering = context.task_status.steering
     discounted = steering and steering.watch.changed_at.get(found.model_key, -1) >= found.since_ordinal
     relearning = (
         "It has discounted the model's old evidence, reopened exploration and retrained."
         if discounted and found.cause != "reporting"
         else "It has set the old reporting rates aside and is learning the new ones."
     )
-    if situation.task.pinned_model_id or not situation.task.rollout:
+    if context.task.pinned_model_id or not context.task.rollout:
         return f"{relearning} It cannot move traffic while the task is pinned or its rollout is 0%."
-    before, now = (_share(situation, model, up_to) for up_to in (found.since_ordinal, situation.progress.counted))
+    before, now = (_share(context, model, up_to) for up_to in (found.since_ordinal, context.progress.counted))
     return f"{relearning} The model's share of the task's requests was {before:.0%} before and is {now:.0%} now."
 
 
-def _share(situation: Situation, model: LanguageModel, up_to: int) -> float:
-    latest = situation.settlements.filter(ordinal__gte=up_to - REQUESTS_COMPARED, ordinal__lt=up_to)
+def _share(context: AlertContext, model: LanguageModel, up_to: int) -> float:
+    latest = context.settlements.filter(ordinal__gte=up_to - REQUESTS_COMPARED, ordinal__lt=up_to)
     served = list(latest.values_list("model_id", flat=True))
     return served.count(model.pk) / max(len(served), 1)

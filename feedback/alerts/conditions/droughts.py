@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from feedback.alerts.context import AlertContext
 from feedback.alerts.finding import Finding, counted, moment
-from feedback.alerts.situation import Situation
-from feedback.buckets import HOUR, floor_to
 from feedback.models import AlertKind, Feedback, Severity, Signal
-from feedback.totals import read_runs, sum_by
-from feedback.usage import Usage
+from feedback.rollups.buckets import HOUR, floor_to
+from feedback.rollups.read import read_runs, sum_by
+from feedback.rollups.usage import Usage
 from routing.ids import first_id_at
 
 MISSING_RATINGS = 25  # Chance alone leaves this many out about once in a hundred billion times.
@@ -24,24 +24,24 @@ PATIENCE_WITH_REVIEWERS = timedelta(days=4)  # People take long weekends.
 RECENT_VERDICTS = timedelta(minutes=10)
 
 
-def feedback_dried_up(situation: Situation) -> Iterator[Finding]:
-    window, alert = situation.standing.window.usage, situation.open_alert(AlertKind.FEEDBACK_DRIED_UP)
-    if alert and situation.between(alert.opened_at).usage.ratings >= RATINGS_ARE_BACK:
+def feedback_dried_up(context: AlertContext) -> Iterator[Finding]:
+    window, alert = context.task_status.window.usage, context.open_alert(AlertKind.FEEDBACK_DRIED_UP)
+    if alert and context.between(alert.opened_at).usage.ratings >= RATINGS_ARE_BACK:
         return
     if window.ratings < MISSING_RATINGS:  # Too few to be missed. An application may rely on audits alone.
         return
-    since = _last_rated(situation, before=alert.opened_at if alert else situation.now)
-    if since is None or situation.now - since < SHORTEST_DROUGHT:
+    since = _last_rated(context, before=alert.opened_at if alert else context.now)
+    if since is None or context.now - since < SHORTEST_DROUGHT:
         return
-    dry = situation.after(since).usage
+    dry = context.after(since).usage
     missing = float(_expected_ratings(dry, window, dry).sum())
-    if not alert and (missing < MISSING_RATINGS or missing < 2 * _worst_earlier_drought(situation, since, dry)):
+    if not alert and (missing < MISSING_RATINGS or missing < 2 * _worst_earlier_drought(context, since, dry)):
         return
     yield Finding(
         kind=AlertKind.FEEDBACK_DRIED_UP,
         severity=Severity.WARNING,
-        task=situation.task,
-        title=f"{situation.task}: feedback has dried up",
+        task=context.task,
+        title=f"{context.task}: feedback has dried up",
         change=f"Users' ratings stopped at {moment(since)}. Since then {counted(dry.sum('waited'), 'answer')} have "
         f"passed the feedback wait, which at the earlier rates would have brought about {counted(missing, 'rating')}.",
         response="It still learns from audits, and holds the estimate to them. Until it has learned the new "
@@ -51,12 +51,12 @@ def feedback_dried_up(situation: Situation) -> Iterator[Finding]:
     )
 
 
-def _last_rated(situation: Situation, *, before: datetime) -> datetime | None:
-    rated = situation.settlements.filter(rating__isnull=False, created_at__range=(situation.window_start, before))
+def _last_rated(context: AlertContext, *, before: datetime) -> datetime | None:
+    rated = context.settlements.filter(rating__isnull=False, created_at__range=(context.window_start, before))
     return rated.order_by("-created_at").values_list("created_at", flat=True).first()
 
 
-def _voices(usage: Usage) -> tuple[np.ndarray, np.ndarray]:
+def _past_their_wait(usage: Usage) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the answers past their wait that were predicted to satisfy, and to fail."""
     satisfying = usage["waited"] * usage["predicted"] / np.maximum(usage["answered"], 1)
     return satisfying, usage["waited"] - satisfying
@@ -66,45 +66,45 @@ def _expected_ratings(usage: Usage, window: Usage, dry: Usage) -> np.ndarray:
     """For each row, at the rates before the drought. Better answers bring fewer complaints, and that is no fault."""
     expected = np.zeros(len(usage.values))
     for column, own, in_window, in_drought in zip(
-        ("praise", "complaints"), _voices(usage), _voices(window), _voices(dry), strict=True
+        ("praise", "complaints"), _past_their_wait(usage), _past_their_wait(window), _past_their_wait(dry), strict=True
     ):
         ratings = window.sum(column)
         expected += own * ratings / max(in_window.sum() - in_drought.sum(), ratings, 1)
     return expected
 
 
-def _worst_earlier_drought(situation: Situation, since: datetime, dry: Usage) -> float:
+def _worst_earlier_drought(context: AlertContext, since: datetime, dry: Usage) -> float:
     """The most ratings that a run of silent hours has lacked lately: a nightly batch that nobody rates is a habit."""
     end = floor_to(since.timestamp(), HOUR)
     runs = [(HOUR, end - int(HABITS_LEARNED_OVER.total_seconds()), end)]
-    earlier = read_runs([situation.task], runs, to_date=False)[situation.task.pk]
+    earlier = read_runs([context.task], runs, to_date=False)[context.task.pk]
     hours = Usage(sum_by(earlier.start[:, None], earlier.usage.values)[1])
     silent = hours["praise"] + hours["complaints"] < 0.5
-    lacking = silent * _expected_ratings(hours, situation.standing.window.usage, dry)
+    lacking = silent * _expected_ratings(hours, context.task_status.window.usage, dry)
     return float(np.bincount(np.cumsum(~silent), lacking).max(initial=0))
 
 
-def audits_dried_up(situation: Situation) -> Iterator[Finding]:
-    standing, task = situation.standing, situation.task
-    is_open = bool(situation.open_alert(AlertKind.AUDITS_DRIED_UP))
-    patience = PATIENCE_WITH_REVIEWERS if standing.assessment.basis == "reviewers" else PATIENCE
-    since = situation.now - min(patience, timedelta(days=task.window_days) * 0.9)
-    lately = situation.between(since).sla
+def audits_dried_up(context: AlertContext) -> Iterator[Finding]:
+    task_status, task = context.task_status, context.task
+    is_open = bool(context.open_alert(AlertKind.AUDITS_DRIED_UP))
+    patience = PATIENCE_WITH_REVIEWERS if task_status.assessment.basis == "reviewers" else PATIENCE
+    since = context.now - min(patience, timedelta(days=task.window_days) * 0.9)
+    lately = context.between(since).sla
     drawn = lately.usage.sum("audits_drawn")
     if lately.assess().audits or drawn < (1 if is_open else MISSING_AUDITS):
         return
-    if not is_open and not situation.between(situation.window_start, since).sla.usage.sum("audits_drawn"):
+    if not is_open and not context.between(context.window_start, since).sla.usage.sum("audits_drawn"):
         return  # Nobody has been kept waiting that long yet.
-    if _verdict_arrived(situation, situation.now - RECENT_VERDICTS if is_open else since):
+    if _verdict_arrived(context, context.now - RECENT_VERDICTS if is_open else since):
         return  # Someone is working through older audits.
-    unverified = standing.status == "unverified"
+    unverified = task_status.status == "unverified"
     yield Finding(
         kind=AlertKind.AUDITS_DRIED_UP,
         severity=Severity.WARNING,
         task=task,
         title=f"{task}: audits have dried up",
         change=f"None of the {counted(drawn, 'audit')} drawn since {moment(since)} has a verdict. The SLA window "
-        f"holds {counted(standing.assessment.audits, 'answered audit')}.",
+        f"holds {counted(task_status.assessment.audits, 'answered audit')}.",
         response="It can claim nothing without audits, so once its trial is over it serves the safe model."
         if unverified
         else "It routes on the audits that it has. As they leave the window, the task becomes unverified and goes "
@@ -114,6 +114,6 @@ def audits_dried_up(situation: Situation) -> Iterator[Finding]:
     )
 
 
-def _verdict_arrived(situation: Situation, since: datetime) -> bool:
+def _verdict_arrived(context: AlertContext, since: datetime) -> bool:
     verdicts = Feedback.objects.filter(id__gte=first_id_at(since), signal=Signal.AUDIT, satisfied__isnull=False)
-    return verdicts.filter(decision__task=situation.task, decision__audit=True).exists()
+    return verdicts.filter(decision__task=context.task, decision__audit=True).exists()

@@ -7,10 +7,10 @@ import numpy as np
 from django.db.models import Max, Min, Sum
 from scipy.special import bdtrc
 
+from feedback.alerts.context import AlertContext, first_start
 from feedback.alerts.finding import Finding, counted, moment
-from feedback.alerts.situation import Situation, first_start
 from feedback.models import Alert, AlertKind, Severity
-from feedback.totals import Totals
+from feedback.rollups.read import Totals
 from routing.models import LanguageModel, Task, Unlogged
 
 ORDINARY_FAILURE_RATE = 0.05
@@ -23,22 +23,22 @@ FAULTS_ARE_OVER = timedelta(minutes=5)
 UNLOGGED_KEPT_IN_MIND = timedelta(days=7)
 
 
-def calls_failing(situation: Situation) -> Iterator[Finding]:
-    for model in situation.pool:
-        own = situation.last_hour.where(situation.last_hour.slice == model.pk)
+def calls_failing(context: AlertContext) -> Iterator[Finding]:
+    for model in context.pool:
+        own = context.last_hour.where(context.last_hour.slice == model.pk)
         if not own.usage.sum("errors"):
             continue
         latest = _latest_calls(own, CALLS_JUDGED)
         errors, calls = _errors_and_calls(latest)
         if not errors:
             continue
-        if situation.open_alert(AlertKind.CALLS_FAILING, model):
+        if context.open_alert(AlertKind.CALLS_FAILING, model):
             longer_errors, longer_calls = _errors_and_calls(_latest_calls(own, CALLS_JUDGED_WHILE_OPEN))
             holds = longer_errors > ORDINARY_FAILURE_RATE * longer_calls
         else:
             holds = _beyond_ordinary(errors, calls)
         if holds:
-            yield _failing(situation, model, latest)
+            yield _failing(context, model, latest)
 
 
 def _beyond_ordinary(errors: int, calls: int) -> bool:
@@ -58,15 +58,15 @@ def _latest_calls(own: Totals, calls: int) -> Totals:
     return own.where(own.start >= min(enough, starts[0] - SHORTEST_STRETCH_S))
 
 
-def _failing(situation: Situation, model: LanguageModel, latest: Totals) -> Finding:
+def _failing(context: AlertContext, model: LanguageModel, latest: Totals) -> Finding:
     errors, calls = _errors_and_calls(latest)
     unanswered = round(latest.usage.sum("failed"))
     return Finding(
         kind=AlertKind.CALLS_FAILING,
         severity=Severity.CRITICAL if _beyond_ordinary(unanswered, calls) else Severity.WARNING,
-        task=situation.task,
+        task=context.task,
         model=model,
-        title=f"{situation.task}: calls to {model} are failing",
+        title=f"{context.task}: calls to {model} are failing",
         change=f"Since {moment(first_start(latest))}, {errors:,} of {counted(calls, 'call')} to {model} failed "
         f"({errors / calls:.0%}). {counted(unanswered, 'request')} ended there without an answer.",
         response="Each decision ranks fallbacks, which the gateway tries by itself and other callers can try in "
@@ -76,20 +76,20 @@ def _failing(situation: Situation, model: LanguageModel, latest: Totals) -> Find
     )
 
 
-def learner_fault(situation: Situation) -> Iterator[Finding]:
-    hour = situation.last_hour
+def learner_fault(context: AlertContext) -> Iterator[Finding]:
+    hour = context.last_hour
     faulty = hour.where(hour.usage["faults"] > 0.5)
     if not len(faulty.start):
         return
     last = int(faulty.start.max())
     served_since = hour.where(hour.start > last).usage.sum("requests")
-    if served_since and situation.now.timestamp() - last > FAULTS_ARE_OVER.total_seconds():
+    if served_since and context.now.timestamp() - last > FAULTS_ARE_OVER.total_seconds():
         return
     yield Finding(
         kind=AlertKind.LEARNER_FAULT,
         severity=Severity.WARNING,
-        task=situation.task,
-        title=f"{situation.task}: a fault in the learner sent requests to the safe model",
+        task=context.task,
+        title=f"{context.task}: a fault in the learner sent requests to the safe model",
         change=f"Since {moment(first_start(faulty))}, {counted(faulty.usage.sum('faults'), 'request')} could not be "
         "routed by the task's snapshot, which was corrupt or failed when it was used.",
         response="It serves the safe model, so users get answers at a higher cost, and it rebuilds a corrupt "
@@ -99,21 +99,21 @@ def learner_fault(situation: Situation) -> Iterator[Finding]:
     )
 
 
-def unlogged(situation: Situation) -> Iterator[Finding]:
+def unlogged(context: AlertContext) -> Iterator[Finding]:
     # A count reaches the database only after the outage, so it is news however long ago its requests were.
-    since = situation.now - UNLOGGED_KEPT_IN_MIND
-    counts = Unlogged.objects.filter(task=situation.task, last_at__gt=since)
+    since = context.now - UNLOGGED_KEPT_IN_MIND
+    counts = Unlogged.objects.filter(task=context.task, last_at__gt=since)
     if not counts.exists():
         return
-    earlier = Alert.objects.filter(task=situation.task, kind=AlertKind.UNLOGGED)
+    earlier = Alert.objects.filter(task=context.task, kind=AlertKind.UNLOGGED)
     if told_until := earlier.aggregate(at=Max("resolved_at"))["at"]:
         counts = counts.filter(last_at__gt=told_until - FAULTS_ARE_OVER)
     found = counts.aggregate(requests=Sum("requests"), first=Min("first_at"), last=Max("last_at"))
     if not found["requests"]:
         return
-    alert = situation.open_alert(AlertKind.UNLOGGED)
-    if not alert or situation.now - max(found["last"], alert.opened_at) < FAULTS_ARE_OVER:
-        yield unlogged_requests(situation.task, **found)
+    alert = context.open_alert(AlertKind.UNLOGGED)
+    if not alert or context.now - max(found["last"], alert.opened_at) < FAULTS_ARE_OVER:
+        yield unlogged_requests(context.task, **found)
 
 
 def unlogged_requests(task: Task, requests: int, first: datetime, last: datetime, *, ongoing: bool = False) -> Finding:

@@ -9,11 +9,11 @@ from datetime import datetime, timedelta
 from itertools import chain
 from math import sqrt
 
+from feedback.alerts.context import AlertContext
 from feedback.alerts.finding import Finding, counted, moment
-from feedback.alerts.situation import Situation
 from feedback.models import AlertKind, Severity
+from routing.config.percentages import format_share
 from routing.engine.assessment import Assessment
-from routing.shares import format_share
 
 COLD_START_REQUESTS = 3000
 COLD_START_DEBT = 100  # Satisfied answers that a new task may owe while it learns.
@@ -36,19 +36,19 @@ BASES = {
 }
 
 
-def sla(situation: Situation) -> Iterator[Finding]:
-    if situation.standing.assessment.estimate is None:
+def sla(context: AlertContext) -> Iterator[Finding]:
+    if context.task_status.assessment.estimate is None:
         return
-    found = [finding for finding in (_breached(situation), _unreachable(situation)) if finding]
+    found = [finding for finding in (_breached(context), _unreachable(context)) if finding]
     # The early warning adds nothing once the bad news is out.
-    if (not found or situation.open_alert(AlertKind.BACKLOG_GROWING)) and (growing := _backlog_growing(situation)):
+    if (not found or context.open_alert(AlertKind.BACKLOG_GROWING)) and (growing := _backlog_growing(context)):
         found.append(growing)
     # An idle task's figures still move as old decisions leave its window, but nothing has happened to it.
-    yield from (finding for finding in found if situation.open_alert(finding.kind) or _is_active(situation))
+    yield from (finding for finding in found if context.open_alert(finding.kind) or _is_active(context))
 
 
-def _is_active(situation: Situation) -> bool:
-    return situation.between(situation.now - IDLE_AFTER).sla.usage.sum("requests") > 0
+def _is_active(context: AlertContext) -> bool:
+    return context.between(context.now - IDLE_AFTER).sla.usage.sum("requests") > 0
 
 
 def _errors_under(assessment: Assessment) -> float:
@@ -67,18 +67,18 @@ def _measured(assessment: Assessment) -> str:
     )
 
 
-def _repaying(situation: Situation) -> str:
-    if situation.task.pinned_model_id:
+def _repaying(context: AlertContext) -> str:
+    if context.task.pinned_model_id:
         return "Nothing: the task is pinned to one model, so it cannot choose better ones."
     return "The backlog raises the price that it pays for satisfaction, so it buys better models where the pool allows."
 
 
-def _breached(situation: Situation) -> Finding | None:
-    assessment, target = situation.standing.assessment, situation.standing.target_in_force
+def _breached(context: AlertContext) -> Finding | None:
+    assessment, target = context.task_status.assessment, context.task_status.target_in_force
     wholly_under = (assessment.high or 0) < target
-    if situation.open_alert(AlertKind.BREACHED):
+    if context.open_alert(AlertKind.BREACHED):
         holds = _errors_under(assessment) > STILL_UNDER
-    elif situation.progress.routed < COLD_START_REQUESTS:
+    elif context.progress.routed < COLD_START_REQUESTS:
         needed = BEYOND_DOUBT if assessment.backlog > COLD_START_DEBT else FAILING_OUTRIGHT
         holds = wholly_under and _errors_under(assessment) > needed
     else:
@@ -88,84 +88,84 @@ def _breached(situation: Situation) -> Finding | None:
     return Finding(
         kind=AlertKind.BREACHED,
         severity=Severity.CRITICAL,
-        task=situation.task,
-        title=f"{situation.task}: the SLA is breached",
-        change=f"Over the SLA window, since {moment(_window_began(situation))}, satisfaction is "
+        task=context.task,
+        title=f"{context.task}: the SLA is breached",
+        change=f"Over the SLA window, since {moment(_window_began(context))}, satisfaction is "
         f"{_measured(assessment)}. That is {assessment.shortfall / assessment.requests * 100:.1f} points under the "
         f"target of {format_share(round(target, 3))}, or {counted(assessment.backlog, 'satisfied answer')} owed."
         + ("" if wholly_under else " It is recovering: the interval reaches the target again."),
-        response=_repaying(situation),
+        response=_repaying(context),
         advice="See on the task's page which model fell short. Pin the safe model to stop the loss, add a stronger "
         "model to the pool, or lower the target.",
     )
 
 
-def _window_began(situation: Situation) -> datetime:
-    return max(situation.window_start, situation.time_of(0))
+def _window_began(context: AlertContext) -> datetime:
+    return max(context.window_start, context.time_of(0))
 
 
-def _unreachable(situation: Situation) -> Finding | None:
-    standing, target = situation.standing, situation.task.target
-    reachable = standing.steering.reachable if standing.steering else None
+def _unreachable(context: AlertContext) -> Finding | None:
+    task_status, target = context.task_status, context.task.target
+    reachable = task_status.steering.reachable if task_status.steering else None
     if reachable is None or reachable >= target:
         return None
-    if situation.open_alert(AlertKind.UNREACHABLE):
-        holds = (standing.assessment.estimate or 0) < target
+    if context.open_alert(AlertKind.UNREACHABLE):
+        holds = (task_status.assessment.estimate or 0) < target
     else:
-        holds = standing.status == "unreachable" and situation.progress.routed >= POOL_KNOWN_AFTER
+        holds = task_status.status == "unreachable" and context.progress.routed >= POOL_KNOWN_AFTER
         # The status is a forecast. Just after a target is raised, it rests on models that have hardly been tried.
-        measured = (stretch for *_, stretch in _stretches(situation))
-        holds = holds and any(_errors_under(each) > UNDER for each in chain([standing.assessment], measured))
+        measured = (stretch for *_, stretch in _stretches(context))
+        holds = holds and any(_errors_under(each) > UNDER for each in chain([task_status.assessment], measured))
     if not holds:
         return None
     return Finding(
         kind=AlertKind.UNREACHABLE,
         severity=Severity.WARNING,
-        task=situation.task,
-        title=f"{situation.task}: the target is out of reach",
+        task=context.task,
+        title=f"{context.task}: the target is out of reach",
         change=f"The best that this pool is estimated to allow is {reachable:.1%}, which is "
         f"{(target - reachable) * 100:.1f} points under the target of {format_share(target)}. Since "
-        f"{moment(_window_began(situation))} satisfaction is {_measured(standing.assessment)}.",
+        f"{moment(_window_began(context))} satisfaction is {_measured(task_status.assessment)}.",
         response="It serves the best that it can, and does not pay for a gain that is only noise.",
         advice="Add a stronger model to the pool, switch one back on, or lower the target. The planner shows what "
         "each target costs.",
     )
 
 
-def _stretches(situation: Situation) -> Iterator[tuple[int, datetime, Assessment]]:
+def _stretches(context: AlertContext) -> Iterator[tuple[int, datetime, Assessment]]:
     """The task's latest requests: how many, since when, and how they fared."""
-    total = situation.progress.counted
+    total = context.progress.counted
     for requests in (requests for requests in STRETCHES if requests <= total):
-        start = max(situation.time_of(total - requests), situation.window_start)
-        yield requests, start, situation.between(start).sla.assess()
+        start = max(context.time_of(total - requests), context.window_start)
+        yield requests, start, context.between(start).sla.assess()
 
 
-def _backlog_growing(situation: Situation) -> Finding | None:
-    window, is_open = situation.standing.assessment, bool(situation.open_alert(AlertKind.BACKLOG_GROWING))
+def _backlog_growing(context: AlertContext) -> Finding | None:
+    window, is_open = context.task_status.assessment, bool(context.open_alert(AlertKind.BACKLOG_GROWING))
     # Running under target to spend a banked surplus is what the router is for.
     if _errors_under(window) <= (0 if is_open else STILL_UNDER / 2):
         return None
-    total = situation.progress.counted
-    needed = CLEARLY_UNDER if situation.progress.routed >= COLD_START_REQUESTS else BEYOND_DOUBT
-    for requests, start, stretch in _stretches(situation):
+    total = context.progress.counted
+    needed = CLEARLY_UNDER if context.progress.routed >= COLD_START_REQUESTS else BEYOND_DOUBT
+    for requests, start, stretch in _stretches(context):
         if _errors_under(stretch) <= (STILL_UNDER if is_open else needed):
             continue
-        latter_half = max(situation.time_of(total - requests // 2), start)
-        if is_open or _errors_under(situation.between(latter_half).sla.assess()) > STILL_UNDER:
-            return _growth(situation, start, stretch)
+        latter_half = max(context.time_of(total - requests // 2), start)
+        if is_open or _errors_under(context.between(latter_half).sla.assess()) > STILL_UNDER:
+            return _growth(context, start, stretch)
     return None
 
 
-def _growth(situation: Situation, start: datetime, stretch: Assessment) -> Finding:
+def _growth(context: AlertContext, start: datetime, stretch: Assessment) -> Finding:
     return Finding(
         kind=AlertKind.BACKLOG_GROWING,
         severity=Severity.WARNING,
-        task=situation.task,
-        title=f"{situation.task}: the backlog keeps growing",
+        task=context.task,
+        title=f"{context.task}: the backlog keeps growing",
         change=f"Since {moment(start)} the task has fallen {counted(stretch.shortfall, 'satisfied answer')} short "
-        f"of its target, and the backlog stands at {situation.standing.assessment.backlog:,.0f}. Satisfaction in "
+        f"of its target, and the backlog stands at {context.task_status.assessment.backlog:,.0f}. Satisfaction in "
         f"that time is {_measured(stretch)}.",
-        response=_repaying(situation),
+        response=_repaying(context),
         advice="Look for a model that has diverged, is failing or was switched off, and for a change in the "
         "requests. If the backlog still grows at the higher price, add a stronger model.",
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from feedback.alerts.finding import Finding, counted, moment
-from feedback.jobs import oldest_due
+from feedback.leases import oldest_due
 from feedback.models import AlertKind, Job, Severity
 
 STALLED_AFTER = timedelta(seconds=60)

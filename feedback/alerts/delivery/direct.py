@@ -8,8 +8,8 @@ from functools import partial
 
 from feedback.alerts.delivery import transport
 from feedback.alerts.delivery.destinations import Destination, from_environment
-from feedback.alerts.delivery.lanes import Lanes
 from feedback.alerts.delivery.messages import Message, ending, headline
+from feedback.alerts.delivery.threads import DeliveryThreads
 from feedback.alerts.finding import Finding, Subject
 from feedback.models import Event
 
@@ -20,7 +20,7 @@ MESSAGES_HELD = 1000  # For each URL, while it cannot be reached.
 
 class DirectLine:
     def __init__(self) -> None:
-        self._lanes = Lanes()
+        self._threads = DeliveryThreads()
         self._ongoing: dict[Subject, tuple[Finding, datetime]] = {}
         self._unsent: dict[Destination, deque[Message]] = defaultdict(deque)
 
@@ -35,7 +35,7 @@ class DirectLine:
             self._queue(found[subject], Event.OPENED, found[subject].text, now)
         for destination, messages in self._unsent.items():
             if messages:
-                self._lanes.start(destination.key, partial(_send_all, destination, messages))
+                self._threads.start(destination.key, partial(_send_all, destination, messages))
 
     def _queue(self, finding: Finding, event: Event, body: str, began: datetime) -> None:
         incident = f"slar-{finding.kind}-{finding.subject[0] or 0}-{began.timestamp():.0f}"

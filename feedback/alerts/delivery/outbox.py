@@ -1,4 +1,4 @@
-"""Queues messages. The courier sends them."""
+"""Queues messages. `sender` sends them."""
 
 from datetime import datetime
 

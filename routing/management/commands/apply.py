@@ -5,9 +5,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
-from routing.config_file import read_config
-from routing.configuration import Applied, apply_config
-from routing.input_files import InputError
+from routing.config.apply import Applied, apply_config
+from routing.config.input_files import InputError
+from routing.config.schema import read_config
 
 
 class Command(BaseCommand):

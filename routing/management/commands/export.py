@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from routing.configuration import export_config
+from routing.config.apply import export_config
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from routing.input_files import suggest
+from routing.config.input_files import suggest
 from routing.models import ApiKey, Scope, Task
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from feedback.timeline import timelines
-from feedback.totals import Totals
+from feedback.rollups.read import Totals
+from feedback.rollups.timeline import timelines
 from routing.engine.arrays import Bools, Floats
 from slarconsole.console.charts import figures
 from slarconsole.console.charts.figures import Figure, Trace

@@ -14,7 +14,7 @@ import orjson
 from django.utils import timezone
 
 from routing.engine.arrays import Floats
-from slarconsole.console.events import Event
+from slarconsole.console.events import Mark
 
 Trace = dict[str, Any]
 Figure = dict[str, Any]
@@ -121,7 +121,7 @@ def dots(name: str, x: Values, y: Values, low: Values, high: Values) -> Trace:
     return with_interval(trace | {"error_y": whiskers(np.subtract(y, low), np.subtract(high, y), 2)}, low, high)
 
 
-def marks(events: Sequence[Event], overlap_s: float) -> dict[str, Any]:
+def marks(events: Sequence[Mark], overlap_s: float) -> dict[str, Any]:
     """Layout that puts a rule and a sign on a time axis for each event: a triangle for an alert, else a diamond.
 
     Signs within `overlap_s` of each other hide each other, so each one's label names them all.

@@ -1,6 +1,6 @@
 """The planner's chart: the cost of each target."""
 
-from routing import readable
+from routing import formatting
 from routing.engine.planner import Plan
 from slarconsole.console.charts import figures
 from slarconsole.console.charts.figures import ACCENT, INK, MUTED, Figure
@@ -24,8 +24,8 @@ def frontier(plan: Plan) -> Figure:
     label = {"x": plan.reachable, "y": 1, "yref": "paper", "xanchor": "right", "yanchor": "bottom", "showarrow": False}
     return figures.figure(
         traces,
-        f"Cost per 1,000 requests runs from {readable.usd(cost[0])} at a target of {readable.target(targets[0])} "
-        f"to {readable.usd(cost[-1])} at {readable.target(targets[-1])}.",
+        f"Cost per 1,000 requests runs from {formatting.usd(cost[0])} at a target of {formatting.target(targets[0])} "
+        f"to {formatting.usd(cost[-1])} at {formatting.target(targets[-1])}.",
         xaxis=figures.PERCENT_AXIS | {"title": {"text": "Target"}, "fixedrange": True},
         yaxis=figures.dollar_axis(high),
         shapes=[edge | {"type": "line", "line": {"color": MUTED, "width": 1, "dash": "4px,3px"}}],

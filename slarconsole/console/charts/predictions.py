@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feedback.models import Cut
-from feedback.totals import Totals
-from routing import readable
+from feedback.rollups.read import Totals
+from routing import formatting
 from routing.engine.assessment import MIN_AUDITS, Assessment
 from slarconsole.console import wording
 from slarconsole.console.charts import figures
@@ -37,7 +37,7 @@ def divergence(canvas: Canvas, model_id: int | None) -> Figure:
         dots = _real(figures.wall_times(middle), [each.real for each in stretches])
         traces.append(dots | {"error_x": figures.whiskers(1000 * (middle - start), 1000 * (end - middle), 1)})
     whole = totals.assess()
-    summary = f"Predicted {readable.percent(whole.predicted)}; real {wording.satisfaction(whole)}."
+    summary = f"Predicted {formatting.percent(whole.predicted)}; real {wording.satisfaction(whole)}."
     return canvas.figure(traces, summary, PERCENT_AXIS)
 
 
@@ -49,7 +49,7 @@ def reliability(canvas: Canvas) -> Figure:
     predicted, low = figures.columns(tenths, "predicted", "low")
     ends = [max(min(predicted + low) - 0.05, 0), 1]
     ideal = figures.line("Perfect prediction", ends, ends, MUTED, width=1.25, dash="4px,3px") | {"hoverinfo": "skip"}
-    pairs = (f"{readable.percent(each.predicted)} predicted, {wording.satisfaction(each)} real." for each in tenths)
+    pairs = (f"{formatting.percent(each.predicted)} predicted, {wording.satisfaction(each)} real." for each in tenths)
     x_axis = PERCENT_AXIS | {"title": {"text": "Predicted"}, "fixedrange": True}
     return figures.figure([ideal, _real(predicted, tenths)], " ".join(pairs), xaxis=x_axis, yaxis=PERCENT_AXIS)
 

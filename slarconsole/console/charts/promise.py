@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from feedback.edits import targets_of
-from routing import readable
+from feedback.reporting.config_changes import targets_of
+from routing import formatting
 from routing.engine.arrays import Floats
 from slarconsole.console import wording
 from slarconsole.console.charts import figures
@@ -33,9 +33,11 @@ def satisfaction(canvas: Canvas) -> Figure:
     praise, complaints = map(canvas.timeline.per_window, ("praise", "complaints"))
     praised = figures.ratio(praise, praise + complaints)
     thumbs = line("Raw thumbs", times, praised, THUMBS, width=1.5)
-    summary = f"Satisfaction ends at {wording.satisfaction(window[-1])}; raw thumbs at {readable.percent(praised[-1])}."
+    summary = (
+        f"Satisfaction ends at {wording.satisfaction(window[-1])}; raw thumbs at {formatting.percent(praised[-1])}."
+    )
     if window[-1].estimate and targets[-1] - praised[-1] > SPLIT_BEYOND:
-        label = f"{readable.percent(praised[-1], 0)} of thumbs are up"
+        label = f"{formatting.percent(praised[-1], 0)} of thumbs are up"
         return figures.with_strip(canvas.figure(traces, summary, _y_axis(low, high, targets)), thumbs, label)
     return canvas.figure([*traces, thumbs], summary, PERCENT_AXIS)
 
@@ -49,7 +51,7 @@ def backlog(canvas: Canvas) -> Figure:
         canvas.area("Backlog", owed.clip(min=0), "var(--debt)") | {"fill": "tozeroy"},
         canvas.area("Surplus", owed.clip(max=0), figures.wash(MUTED, 25)) | {"fill": "tozeroy"},
     ]
-    summary = f"The backlog ends at {readable.count(window[-1].backlog)} satisfied answers."
+    summary = f"The backlog ends at {formatting.count(window[-1].backlog)} satisfied answers."
     return canvas.figure(traces, summary, {"hoverformat": ",.1f", "zeroline": True})
 
 

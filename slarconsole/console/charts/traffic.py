@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from feedback.totals import Totals
-from routing import readable
+from feedback.rollups.read import Totals
+from routing import formatting
 from routing.engine.arrays import Floats
 from slarconsole.console.charts import figures
 from slarconsole.console.charts.canvas import Canvas
@@ -30,7 +30,7 @@ def spend(canvas: Canvas) -> Figure:
     ]
     if totals.control.usage.sum("requests"):
         traces.append(per_thousand("Control group", totals.control, ["cost_usd"], INK, width=1))
-    spent, instead = readable.usd(usage.spend_usd), readable.usd(usage.sum("safe_cost_usd"))
+    spent, instead = formatting.usd(usage.spend_usd), formatting.usd(usage.sum("safe_cost_usd"))
     summary = f"{spent} was spent, against an estimated {instead} on the safe model."
     return canvas.figure(traces, summary, figures.dollar_axis([y for trace in traces for y in trace["y"]]))
 
@@ -43,7 +43,7 @@ def models(canvas: Canvas) -> Figure:
     for model, colour in canvas.view.coloured_models(canvas.totals):
         if (own := canvas.per_step(sla.where(sla.slice == model.pk), "requests")).any():
             traces.append(canvas.ratio_area(model.name, own, requests, colour) | {"stackgroup": "all"})
-            shares.append(f"{model.name} {readable.percent(own.sum() / requests.sum())}")
+            shares.append(f"{model.name} {formatting.percent(own.sum() / requests.sum())}")
     return canvas.figure(traces, f"Shares of traffic: {', '.join(shares)}.", PERCENT_AXIS | {"range": [0, 1]})
 
 
@@ -66,5 +66,5 @@ def rates(canvas: Canvas) -> Figure:
     ):
         part, of = canvas.per_step(arm, *columns), canvas.per_step(arm, whole)
         traces.append(canvas.ratio_line(name, smoothed(part), smoothed(of), colour, width=1.5, dash=dash))
-        means.append(f"{name}: {readable.percent(part.sum() / max(of.sum(), 1))}.")
+        means.append(f"{name}: {formatting.percent(part.sum() / max(of.sum(), 1))}.")
     return canvas.figure(traces, " ".join(means), PERCENT_AXIS | {"rangemode": "tozero"})

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from slarconsole.backups import back_up
+from slarconsole.storage.backups import back_up
 
 
 class Command(BaseCommand):

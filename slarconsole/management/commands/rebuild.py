@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from feedback.rebuilding import rebuild
-from routing.input_files import suggest
+from feedback.upkeep.rebuild import rebuild
+from routing.config.input_files import suggest
 from routing.models import Task
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from slarconsole.backups import restore
+from slarconsole.storage.backups import restore
 
 
 class Command(BaseCommand):

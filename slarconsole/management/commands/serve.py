@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.core.management import BaseCommand
 from django.db import connection
 
-from slarconsole.serving import add_address_arguments, address_of, listen, serve
+from slarconsole.server.serving import add_address_arguments, address_of, listen, serve
 
 
 class Command(BaseCommand):

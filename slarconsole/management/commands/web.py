@@ -7,8 +7,8 @@ from typing import Any
 import uvicorn
 from django.core.management import BaseCommand
 
-from slarconsole.serving import add_address_arguments, calm_garbage_collector, listen, web_commands
-from slarconsole.supervisor import Supervisor
+from slarconsole.server.serving import add_address_arguments, calm_garbage_collector, listen, web_commands
+from slarconsole.server.supervisor import Supervisor
 
 STREAM_GRACE_S = 30
 OPEN_FILES = 65_536

@@ -7,7 +7,7 @@ from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand
 
 from slarconsole.celery import app
-from slarconsole.serving import calm_garbage_collector
+from slarconsole.server.serving import calm_garbage_collector
 
 M_ARENA_MAX = -8
 

@@ -2,7 +2,7 @@ import pytest
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Group
 
-from feedback.alerts.delivery import courier
+from feedback.alerts.delivery import sender
 from feedback.models import Channel, Delivery
 from tests.support.admin import submit
 from tests.support.alerting import deliver_and_wait, make_alert, make_channel
@@ -60,7 +60,7 @@ def test_a_url_that_is_unusable_or_touches_the_server_is_refused_without_being_q
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize(("status", "says"), [(200, "The test reached hook"), (404, "HTTP status 404")])
 def test_a_test_says_how_it_went(operator, webhook, monkeypatch, status, says):
-    monkeypatch.setattr(courier, "TEST_AWAITED_S", 60)
+    monkeypatch.setattr(sender, "TEST_AWAITED_S", 60)
     webhook.status = status
     reply = operator.post(f"{CHANNELS}{make_channel('hook', webhook.url).pk}/test/", follow=True)
     assert says in reply.text
@@ -69,7 +69,7 @@ def test_a_test_says_how_it_went(operator, webhook, monkeypatch, status, says):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_test_of_a_hanging_channel_does_not_hang_the_page(operator, webhook, monkeypatch):
-    monkeypatch.setattr(courier, "TEST_AWAITED_S", 0.1)
+    monkeypatch.setattr(sender, "TEST_AWAITED_S", 0.1)
     webhook.answering.clear()
     reply = operator.post(f"{CHANNELS}{make_channel('hook', f'{webhook.url}?rto=60').pk}/test/", follow=True)
     assert "has not answered yet" in reply.text

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from feedback.alerts.watching import watch
+from feedback.alerts.job import watch
 from feedback.models import Alert
 from routing import clock
 from routing.engine.state import Divergence, Steering

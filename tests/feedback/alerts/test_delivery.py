@@ -4,7 +4,7 @@ import logging
 import pytest
 from apprise.plugins import pagerduty, slack
 
-from feedback.alerts.delivery import courier, transport
+from feedback.alerts.delivery import sender, transport
 from feedback.alerts.delivery.messages import Message
 from feedback.models import Channel, Delivery
 from tests.support.alerting import deliver_and_wait, find, make_alert, make_channel
@@ -110,7 +110,7 @@ def test_a_message_whose_sender_died_is_sent_after_its_lease(task, webhook, monk
         deliver_and_wait()
     deliver_and_wait()
     assert webhook.received == []
-    move_clock(later() + courier.LEASE)
+    move_clock(later() + sender.LEASE)
     deliver_and_wait()
     assert len(webhook.received) == 1
 
@@ -122,7 +122,7 @@ def test_a_hanging_channel_delays_no_other(task, webhook):
         make_channel("hook", webhook.url)
         for count, kind in enumerate(("breached", "unlogged"), start=1):
             make_alert(task, kind=kind)
-            eventually(lambda count=count: courier.deliver() is not None and len(webhook.received) == count)
+            eventually(lambda count=count: sender.deliver() is not None and len(webhook.received) == count)
         assert not Delivery.objects.filter(destination_name="a hanging one").exclude(sent_at=None, error="").exists()
         hanging.answering.set()
         deliver_and_wait()

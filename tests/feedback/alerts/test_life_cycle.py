@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db import IntegrityError, transaction
 
-from feedback.alerts import watching
+from feedback.alerts import job as watching
 from feedback.alerts.life_cycle import acknowledge, silence
 from feedback.models import Alert, Delivery
 from routing import clock
@@ -103,7 +103,7 @@ def test_retiring_a_task_resolves_its_alerts_but_not_a_stall(task):
 
 def test_a_broken_check_neither_resolves_an_alert_nor_hides_another(task, monkeypatch):
     make_alert(task)
-    conditions = (lambda situation: 1 / 0, lambda situation: [finding(task, kind="unlogged")])
+    conditions = (lambda context: 1 / 0, lambda context: [finding(task, kind="unlogged")])
     monkeypatch.setattr(watching, "CONDITIONS", conditions)
     for minutes in (0, 2):
         with pytest.raises(watching.WatchingFailed, match="support"):

@@ -7,12 +7,12 @@ from django.db import connection, transaction
 
 from feedback.alerts import watchdog
 from feedback.alerts.conditions.stall import WORK, stall
-from feedback.jobs import run_job
+from feedback.leases import run_job
 from feedback.models import Job
 from routing import clock
+from routing.http.errors import StoreUnavailable
 from routing.ids import new_id
 from routing.models import Unlogged
-from routing.refusal import StoreUnavailable
 from tests.support.alerting import open_kinds
 from tests.support.making import later, make_decisions
 from tests.support.traffic import move_clock

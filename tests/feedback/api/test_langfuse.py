@@ -6,7 +6,7 @@ from langfuse import Langfuse
 from feedback.api.langfuse import Score, _signal_of
 from feedback.models import Feedback, Settlement
 from feedback.settling.settle import settle
-from routing.refusal import Refusal
+from routing.http.errors import Refusal
 from tests.support.chat import Chat
 from tests.support.making import edit, make_task
 

@@ -2,7 +2,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from feedback.jobs import run_job
+from feedback.leases import run_job
 from feedback.settling.settle import settle
 from tests.support.alerting import make_alert
 from tests.support.making import edit, make_decisions, make_task
@@ -31,16 +31,16 @@ def test_metrics_agree_with_the_api(api, task, small):
     traffic.review()
     run_job("settle", settle)
     make_alert(task)
-    total, standing = scrape(api), api.get("/api/v1/tasks/support").json()
+    total, task_status = scrape(api), api.get("/api/v1/tasks/support").json()
     expected = {
-        "satisfaction": standing["satisfaction"]["estimate"],
-        "satisfaction_low": standing["satisfaction"]["low"],
-        "satisfaction_high": standing["satisfaction"]["high"],
+        "satisfaction": task_status["satisfaction"]["estimate"],
+        "satisfaction_low": task_status["satisfaction"]["low"],
+        "satisfaction_high": task_status["satisfaction"]["high"],
         "target": 0.75,
-        "backlog": standing["backlog"],
-        "spend_usd": standing["cost_usd"],
+        "backlog": task_status["backlog"],
+        "spend_usd": task_status["cost_usd"],
         "requests_total": 200,
-        "feedback": standing["praise"] + standing["complaints"] + standing["audits"],
+        "feedback": task_status["praise"] + task_status["complaints"] + task_status["audits"],
         "open_alerts": 1,
         "latency_seconds_sum": 60,
     }

@@ -2,14 +2,14 @@ from random import Random
 
 import pytest
 
-from feedback.buckets import SPANS
 from feedback.models import Cut, Settlement
+from feedback.rollups.buckets import SPANS
+from feedback.rollups.read import read_runs, window_totals
 from feedback.settling import settle as settling
 from feedback.settling.facts import facts_of
 from feedback.settling.settle import settle
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
-from feedback.settling.voices import RATINGS_PER_DAY
-from feedback.totals import read_runs, window_totals
+from feedback.settling.user_cap import RATINGS_PER_DAY
 from routing import clock
 from routing.log.records import write_records
 from routing.models import Outcome, Unsettled
@@ -81,10 +81,10 @@ def test_records_that_are_written_twice_count_once(task):
 
 def test_of_two_workers_with_the_same_marks_only_one_commits(task, monkeypatch):
     make_decisions(task, 30)
-    cap_voices = settling.cap_voices
+    cap_raters = settling.cap_raters
 
     def overtaken(changes):
-        monkeypatch.setattr(settling, "cap_voices", cap_voices)
+        monkeypatch.setattr(settling, "cap_voices", cap_raters)
         rate([change.facts for change in changes], "thumbs_down")
         settle()
 

@@ -3,8 +3,8 @@ import re
 import pytest
 from django.contrib.auth.models import Group, Permission, User
 
-from routing.config_file import Config
-from routing.configuration import apply_config
+from routing.config.apply import apply_config
+from routing.config.schema import Config
 from routing.models import ApiKey, LanguageModel, Task
 from routing.models.api_key import digest_of
 from tests.support.admin import submit

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from routing.catalogue import find_listing
+from routing.config.price_catalogue import find_listing
 from routing.models import ApiKey, LanguageModel
 
 CHROMIUM = shutil.which("chromium")

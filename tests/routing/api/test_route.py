@@ -3,13 +3,13 @@ import json
 import httpx
 import pytest
 
-from feedback.learning import learn
+from feedback.learning.job import learn
 from feedback.settling.settle import settle
 from routing import clock
-from routing.api.support import MAX_BATCH_ITEMS
-from routing.asgi_support import MAX_BODY_BYTES
+from routing.api.schemas import MAX_BATCH_ITEMS
+from routing.http.asgi import MAX_BODY_BYTES
+from routing.http.errors import StoreUnavailable
 from routing.models import Decision, Predictor, PromptText, Snapshot
-from routing.refusal import StoreUnavailable
 from tests.support.making import edit, make_task
 from tests.support.waiting import eventually
 

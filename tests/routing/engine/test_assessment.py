@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from routing.engine.assessment import assess, status_of
 from routing.engine.evidence import Evidence, tally
-from routing.engine.inputs import NO_WORD
+from routing.engine.inputs import NO_LABEL
 from tests.support.synthetic import ANY_ROWS, by_model, make_rows, users
 
 seeded = settings(derandomize=True, deadline=None, max_examples=80)
@@ -30,7 +30,7 @@ def test_a_rows_tally_depends_on_that_row_alone(rows):
 @seeded
 @given(ANY_ROWS)
 def test_evidence_without_the_judge_is_as_if_it_had_said_nothing(rows):
-    unjudged = replace(rows, judge=np.full(len(rows), NO_WORD))
+    unjudged = replace(rows, judge=np.full(len(rows), NO_LABEL))
     np.testing.assert_allclose(tally(rows).without_judge().values, tally(unjudged).values)
 
 
@@ -62,7 +62,7 @@ def test_neither_thumbs_nor_undrawn_verdicts_are_audits():
 
 
 def test_ratings_declared_random_are_audits():
-    found = assess(by_model(make_rows(400, rating=[1, 1, 1, 0] * 25 + [NO_WORD] * 300, rating_is_random=True)))
+    found = assess(by_model(make_rows(400, rating=[1, 1, 1, 0] * 25 + [NO_LABEL] * 300, rating_is_random=True)))
     assert (found.audits, found.basis) == (100, "declared_random")
     assert found.estimate == pytest.approx(0.75)
 
@@ -109,8 +109,8 @@ def test_audits_are_weighted_by_their_chance():
 def judged(rng, reviewed=0.4):
     rows, happy = users(rng, np.full(5_000, 0.6), audited=0.1)
     passes = rng.random(len(rows)) < np.where(happy, 0.95, 0.25)
-    reviewer = np.where(rng.random(len(rows)) < reviewed, rows.reviewer, NO_WORD)
-    return replace(rows, judge=np.where(rows.audit_probability > 0, passes, NO_WORD), reviewer=reviewer), happy
+    reviewer = np.where(rng.random(len(rows)) < reviewed, rows.reviewer, NO_LABEL)
+    return replace(rows, judge=np.where(rows.audit_probability > 0, passes, NO_LABEL), reviewer=reviewer), happy
 
 
 def test_paired_verdicts_correct_a_lenient_judge():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routing.engine.inputs import NO_WORD
+from routing.engine.inputs import NO_LABEL
 from routing.engine.regression import sigmoid
 from routing.engine.state import Learner, Steering
 from routing.engine.training import RECENT_ROWS
@@ -43,8 +43,8 @@ def test_ratings_teach_before_their_wait_has_passed():
 
 def test_a_lenient_judge_does_not_inflate_the_predictor():
     rng, rows = np.random.default_rng(2), two_models(audited=0.3)
-    judge = np.where(rows.reviewer == NO_WORD, NO_WORD, (rows.reviewer == 1) | (rng.random(len(rows)) < 0.5))
-    reviewer = np.where(rng.random(len(rows)) < 0.3, rows.reviewer, NO_WORD)
+    judge = np.where(rows.reviewer == NO_LABEL, NO_LABEL, (rows.reviewer == 1) | (rng.random(len(rows)) < 0.5))
+    reviewer = np.where(rng.random(len(rows)) < 0.3, rows.reviewer, NO_LABEL)
     assert levels(learn(replace(rows, judge=judge, reviewer=reviewer))).mean() == pytest.approx(0.75, abs=0.03)
 
 
@@ -82,7 +82,7 @@ def test_an_update_without_news_changes_nothing():
 
 def test_late_audits_alone_cause_retraining():
     rows = two_models()
-    first = learn(replace(rows, reviewer=np.full(len(rows), NO_WORD)))
+    first = learn(replace(rows, reviewer=np.full(len(rows), NO_LABEL)))
     assert learn(rows, previous=first).learner is not first.learner
 
 

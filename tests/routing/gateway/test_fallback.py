@@ -7,12 +7,12 @@ from django.apps import apps
 
 from feedback.models import Settlement
 from feedback.settling.settle import settle
-from routing.gateway import health
-from routing.gateway.failures import Fault, failure_from
+from routing.http.errors import StoreUnavailable
 from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
 from routing.models import Decision, Unlogged
-from routing.refusal import StoreUnavailable
+from routing.upstream import circuit_breaker
+from routing.upstream.failures import Fault, failure_from
 from tests.support.chat import outcome_of, text_in
 from tests.support.making import edit
 from tests.support.processes import free_port
@@ -26,7 +26,7 @@ OVERFLOW = {"error": {"code": 500, "message": "Context size has been exceeded.",
 
 @pytest.fixture
 def never_rests(monkeypatch):
-    monkeypatch.setattr(health, "FAILURES_BEFORE_REST", 1000)
+    monkeypatch.setattr(circuit_breaker, "FAILURES_BEFORE_REST", 1000)
 
 
 @pytest.mark.parametrize(
@@ -129,14 +129,14 @@ def test_a_rate_limit_everywhere_says_when_to_retry(chat, provider):
 
 
 def test_a_failing_model_is_rested_and_then_probed(chat, provider, web, small, monkeypatch):
-    monkeypatch.setattr(health, "FIRST_REST_S", 60)
+    monkeypatch.setattr(circuit_breaker, "FIRST_REST_S", 60)
     provider.script("small", *[fails(500)] * 4)
     for _ in range(5):
         chat()
     assert provider.models_called.count("small") == 3
     assert Decision.objects.get(pk=chat.decision).model.name == "large"
     for expected in ("large", "small"):  # The first probe fails, and the second ends the rest.
-        web.state["endpoints"][small].health.until = 0
+        web.state["endpoints"][small].breaker.until = 0
         for _ in range(2):
             chat()
             assert chat.served_by == expected
@@ -144,13 +144,13 @@ def test_a_failing_model_is_rested_and_then_probed(chat, provider, web, small, m
 
 
 def test_only_one_call_probes_and_each_failed_probe_doubles_the_rest():
-    model = health.Health()
+    model = circuit_breaker.CircuitBreaker()
     assert [model.failed() for _ in range(4)] == [False, False, True, False]
     model.until = 0
     model.calling()
     assert model.resting
     model.failed()
-    assert model.rest_s == 2 * health.FIRST_REST_S
+    assert model.rest_s == 2 * circuit_breaker.FIRST_REST_S
 
 
 def test_an_overflow_in_any_of_llama_cpps_forms_moves_on_and_blames_nobody(chat, provider):

@@ -6,11 +6,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from feedback import retention
-from feedback.learning import learn
+from feedback.learning.job import learn
 from feedback.models import Settlement
+from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
-from feedback.standing import standings
+from feedback.upkeep import retention
 from routing.models import Decision, Reason, Snapshot
 from tests.support.chat import tool_turn, user
 from tests.support.making import later, make_decisions, rate
@@ -72,7 +72,7 @@ def test_usage_is_read_from_rollups_and_old_decisions_go_in_small_batches(task, 
     settle()
     monkeypatch.setattr(retention, "BATCH", 10)
     with CaptureQueriesContext(connection) as reading:
-        assert standings([task])[0].window.usage.sum("requests") == 30
+        assert task_statuses([task])[0].window.usage.sum("requests") == 30
     with CaptureQueriesContext(connection) as deleting:
         retention.delete_expired(now=later() + timedelta(days=settings.DECISION_DAYS + 3))
     assert not [query for query in reading if "routing_decision" in query["sql"]]

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 
 from routing import clock
-from routing.deciding import Ask, decide
-from routing.directory import load_directory
+from routing.decide.choose import Ask, decide
 from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
 from routing.log.writer import LogWriter
 from routing.models import Decision
+from routing.process.config_cache import load_config_cache
 
 
 @pytest.fixture
 def decisions(transactional_db, task):
     asks = [Ask(f"Question {n}", 10, [True, True], allow=[1, 2], user="é") for n in range(50)]
-    live = load_directory().live[task.slug]
+    live = load_config_cache().live[task.slug]
     return [each.decision for each in decide(live, asks, now=clock.now(), rng=np.random.default_rng(0))]
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from routing.config.input_files import InputError
 from routing.engine.assessment import assess
-from routing.input_files import InputError
 from routing.replay.references import references
 from routing.replay.scenario import Change, Judge, Scenario, read_scenario
 from routing.replay.simulation import FEEDBACK, POLICIES, Product, parse_feedback, simulate

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from routing.input_files import InputError
+from routing.config.input_files import InputError
 from routing.replay.trace import read_records, trace_of
 
 MODELS = ["small", "large"]

@@ -1,8 +1,8 @@
 import pytest
 
 from feedback.models import Feedback
+from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
-from feedback.standing import standings
 from routing.models import PromptText, ResponseText
 from tests.support.console import audited, audits, client_of, text_of
 from tests.support.making import edit, later, make_decisions, make_task, rate
@@ -25,7 +25,7 @@ def test_thirty_verdicts_verify_a_task_and_no_audit_comes_twice(reviewer, task):
     settle()
     assert len(set(seen)) == len(seen) == len(drawn)
     assert seen != sorted(seen, key=lambda text: int(text.split()[1]))
-    assert standings([task])[0].status == "holding"
+    assert task_statuses([task])[0].status == "holding"
     assert "Nothing is waiting" in text_of(page)
 
 
@@ -50,7 +50,7 @@ def test_undo_takes_verdicts_back_and_shows_their_audits_again(reviewer, task, b
     twice = press(reviewer, once, "undo")
     assert [page.context["prompt"] for page in (once, twice)] == [page.context["prompt"] for page in (second, first)]
     settle()
-    assert standings([task])[0].assessment.audits == 0
+    assert task_statuses([task])[0].assessment.audits == 0
 
 
 def test_undo_leaves_a_colleagues_later_verdict(reviewer, task):
@@ -60,7 +60,7 @@ def test_undo_leaves_a_colleagues_later_verdict(reviewer, task):
     press(client_of("Reviewers", "colleague"), page, "yes")
     press(reviewer, after, "undo")
     settle()
-    assert standings([task])[0].assessment.audits == 1
+    assert task_statuses([task])[0].assessment.audits == 1
 
 
 def test_skipping_records_nothing(reviewer, task):

@@ -1,11 +1,11 @@
 import pytest
 
-from feedback.learning import learn
+from feedback.learning.job import learn
 from feedback.models import Alert
+from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
-from feedback.standing import standings
 from routing import clock
-from routing.history import save_as_one_edit
+from routing.config.history import save_as_one_edit
 from routing.models import Decision
 from slarconsole.console.ranges import PRESETS
 from tests.support.console import answer, audited, audits, text_of
@@ -25,11 +25,11 @@ def trace(figure, name):
 def test_every_range_ends_at_the_tasks_standing(viewer, task):
     for days, satisfied in ((45, 0), (20, 40), (2, 25), (0, 30)):
         audited(task, satisfied, 10, at=later(days=-days), seed=days)
-    standing = standings([task])[0].assessment
+    task_status = task_statuses([task])[0].assessment
     for preset in PRESETS:
         drawn = charts(viewer, range=preset)
-        assert trace(drawn["satisfaction"], "Estimate")["y"][-1] == pytest.approx(standing.estimate)
-        assert sum(each["y"][-1] for each in drawn["backlog"]["data"]) == pytest.approx(standing.shortfall)
+        assert trace(drawn["satisfaction"], "Estimate")["y"][-1] == pytest.approx(task_status.estimate)
+        assert sum(each["y"][-1] for each in drawn["backlog"]["data"]) == pytest.approx(task_status.shortfall)
 
 
 def test_raw_thumbs_are_drawn_beside_the_estimate(viewer, task):

@@ -1,0 +1,119 @@
+"""Runs the engine's learning step for each task that has news, and publishes the snapshot that it gives."""
+
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime
+from functools import partial
+from hashlib import sha256
+from math import inf
+
+import numpy as np
+from django.db import DatabaseError, IntegrityError, transaction
+from django.db.models import F
+
+from feedback.learning.training_log import DecisionLog
+from feedback.models import Progress
+from feedback.rollups.read import window_start, window_totals
+from routing import clock
+from routing.engine.learning import update
+from routing.engine.state import Learner, State
+from routing.engine_inputs import pool_of, state_of, terms_of
+from routing.models import Predictor, Snapshot, Task
+
+logger = logging.getLogger(__name__)
+
+JOB = "learn"
+PREDICTORS_KEPT = 200
+AFRESH = "afresh"  # As a snapshot's basis: nothing of it may carry over to the next.
+
+
+class LearningFailed(Exception):
+    pass
+
+
+def learn(*, now: datetime | None = None, budget_s: float = inf, rng: np.random.Generator | None = None) -> None:
+    """The task that has waited longest goes first, so a tight budget starves none."""
+    deadline, failures = time.monotonic() + budget_s, []
+    tasks = Task.objects.filter(retired=False).select_related("snapshot", "progress").prefetch_related("models")
+    for task in tasks.order_by(F("snapshot__published_at").asc(nulls_first=True)):
+        if time.monotonic() > deadline:
+            break
+        try:
+            _learn_task(task, now or clock.now(), rng or np.random.default_rng())
+        except DatabaseError:
+            raise
+        except Exception as error:  # One task's fault must not stall the others.
+            logger.exception("Learning failed for task %s", task.slug)
+            failures.append(f"{task.slug} ({error})")
+    if failures:
+        raise LearningFailed(", ".join(failures))
+
+
+def start_afresh(tasks: Iterable[Task]) -> None:
+    """Have the next run learn these tasks from the log alone. Their snapshots serve until then."""
+    Snapshot.objects.filter(task__in=tasks).update(basis=AFRESH, version=F("version") + 1)
+
+
+def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
+    if not (pool := pool_of(task)):
+        return
+    snapshot: Snapshot | None = getattr(task, "snapshot", None)
+    progress: Progress = getattr(task, "progress", Progress(task_id=task.pk))
+    terms = terms_of(task, pool)
+    inputs = (terms, progress.revision, task.judge_revision, window_start(task.window_days, now))
+    basis = sha256(repr(inputs).encode()).hexdigest()
+    if snapshot and snapshot.basis == basis:
+        return
+    step = partial(
+        update,
+        terms=terms,
+        window=window_totals([task], now)[task.pk].sla.strata(),
+        routed=progress.routed,
+        counted=progress.counted,
+        log=DecisionLog(progress, pool),
+        rng=rng,
+    )
+    try:
+        previous = state_of(snapshot) if snapshot and snapshot.basis != AFRESH else None
+    except ValueError:
+        logger.exception("The snapshot of task %s is corrupt, and is rebuilt from the log", task.slug)
+        previous = None
+    state = step(previous)
+    _publish(
+        task, snapshot, state, retrained=not previous or state.learner is not previous.learner, basis=basis, now=now
+    )
+
+
+def _publish(task: Task, old: Snapshot | None, state: State, *, retrained: bool, basis: str, now: datetime) -> None:
+    arrays = state.learner.to_bytes() if retrained else b""
+    if retrained:
+        Learner.from_bytes(arrays)  # What cannot be loaded is never published.
+    news = {"published_at": now, "steering": state.steering.model_dump(mode="json"), "basis": basis}
+    # Two workers may have learned from the same snapshot. Only the first to move its version on may publish.
+    with suppress(IntegrityError), transaction.atomic():
+        if old is None:
+            Snapshot.objects.create(task=task, version=1, predictor=_store(task, state.learner, arrays, now), **news)
+        elif (
+            Snapshot.objects.filter(task=task, version=old.version).update(version=old.version + 1, **news)
+            and retrained
+        ):
+            Snapshot.objects.filter(task=task).update(predictor=_store(task, state.learner, arrays, now))
+
+
+def _store(task: Task, learner: Learner, arrays: bytes, now: datetime) -> Predictor:
+    predictors = Predictor.objects.filter(task=task)
+    version = (predictors.order_by("-version").values_list("version", flat=True).first() or 0) + 1
+    predictors.filter(version=version - 1).update(arrays=None)
+    predictors.filter(version__lte=version - PREDICTORS_KEPT).delete()
+    return predictors.create(
+        task=task,
+        version=version,
+        created_at=now,
+        arrays=arrays,
+        complaint_rate=learner.complaint_rate,
+        praise_rate=learner.praise_rate,
+        **asdict(learner.quality),
+    )

@@ -1,0 +1,41 @@
+"""Whether each task keeps its promise right now."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from feedback.rollups.read import Totals, window_totals
+from routing import clock
+from routing.engine.assessment import Assessment, status_of
+from routing.engine.state import Steering
+from routing.models import Snapshot, Task
+
+
+@dataclass(frozen=True)
+class TaskStatus:
+    task: Task
+    window: Totals
+    assessment: Assessment  # Of the share that the router decides.
+    steering: Steering | None  # None until the learner has published, and while its snapshot is corrupt.
+
+    @property
+    def target_in_force(self) -> float:
+        """The window's mean: each decision is held to the target that it was made under."""
+        return self.assessment.target or self.task.target
+
+    @property
+    def status(self) -> str:
+        status = status_of(self.assessment, self.target_in_force)
+        if status != "unverified" and self.steering and self.steering.status == "unreachable":
+            return "unreachable"
+        return status
+
+
+def task_statuses(tasks: Sequence[Task], now: datetime | None = None) -> list[TaskStatus]:
+    windows = window_totals(tasks, now or clock.now())
+    steering: dict[int, Steering] = {}
+    for task_id, stored in Snapshot.objects.filter(task__in=tasks).values_list("task_id", "steering"):
+        with suppress(ValueError):  # The learner replaces a corrupt snapshot; the evidence stands without it.
+            steering[task_id] = Steering.model_validate(stored)
+    return [TaskStatus(task, windows[task.pk], windows[task.pk].sla.assess(), steering.get(task.pk)) for task in tasks]

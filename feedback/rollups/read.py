@@ -1,0 +1,112 @@
+"""Reads rollups. Everything that the product says about a period comes from here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import reduce
+from operator import or_
+
+import numpy as np
+from django.db.models import Q
+from numpy.typing import NDArray
+
+from feedback.models import Cut, Rollup
+from feedback.rollups.buckets import DAY, HOUR, SPANS, ceil_to, cover, floor_to, spans_kept
+from feedback.rollups.usage import Usage
+from routing import clock
+from routing.engine.arrays import Floats
+from routing.engine.assessment import Assessment, assess
+from routing.engine.evidence import Evidence
+from routing.models import Task
+
+Ints = NDArray[np.int64]
+
+
+def sum_by(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """The distinct rows of `keys`, sorted, and the sum of `values` for each."""
+    if not len(keys):
+        return keys, values
+    order = np.lexsort(keys.T[::-1])
+    ordered = keys[order]
+    firsts = np.flatnonzero(np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)])
+    return ordered[firsts], np.add.reduceat(values[order], firsts)
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """Rollups of one task, a row for each bucket, arm and slice."""
+
+    start: Ints
+    routed: NDArray[np.bool_]
+    slice: Ints
+    usage: Usage
+    evidence: Evidence
+
+    def where(self, keep: NDArray[np.bool_]) -> "Totals":
+        usage, evidence = Usage(self.usage.values[keep]), Evidence(self.evidence.values[keep])
+        return Totals(self.start[keep], self.routed[keep], self.slice[keep], usage, evidence)
+
+    @property
+    def sla(self) -> "Totals":
+        """The share that the router decides, which is what the SLA covers."""
+        return self.where(self.routed)
+
+    @property
+    def control(self) -> "Totals":
+        return self.where(~self.routed)
+
+    def strata(self) -> Evidence:
+        return Evidence(sum_by(self.slice[:, None], self.evidence.values)[1])
+
+    def assess(self) -> Assessment:
+        return assess(self.strata())
+
+
+def read_runs(
+    tasks: Sequence[Task], runs: Iterable[tuple[int, int, int]], *, cut: Cut = Cut.MODEL, to_date: bool
+) -> dict[int, Totals]:
+    """By task, its buckets in (span, first start, end) runs.
+
+    Only the period's last judge counts as evidence: today's, when the period runs `to_date`.
+    """
+    ids = [task.pk for task in tasks]
+    wanted = [Q(task__in=ids, cut=cut, span=span, start__gte=first, start__lt=end) for span, first, end in runs]
+    found = Rollup.objects.filter(reduce(or_, wanted)) if wanted else Rollup.objects.none()
+    rows = list(found.values_list("task_id", "start", "routed", "slice", "judge_revision", "usage", "evidence"))
+    task_id, start, routed, slices, judge = np.array([row[:5] for row in rows], dtype=np.int64).reshape(-1, 5).T
+    usage = np.frombuffer(b"".join(row[5] for row in rows), "<f8").reshape(-1, len(Usage.COLUMNS))
+    evidence = np.frombuffer(b"".join(row[6] for row in rows), "<f8").reshape(-1, len(Evidence.COLUMNS))
+    everything = Totals(start, routed == 1, slices, Usage(usage), Evidence(evidence))
+    by_task = {}
+    for task in tasks:
+        own = task_id == task.pk
+        by_task[task.pk] = totals = everything.where(own)
+        replaced = judge[own] < (task.judge_revision if to_date else judge[own].max(initial=0))
+        if replaced.any():
+            totals.evidence.values[replaced] = Evidence(totals.evidence.values[replaced]).without_judge().values
+    return by_task
+
+
+def totals_of(
+    tasks: Sequence[Task], start: datetime, end: datetime | None = None, *, cut: Cut = Cut.MODEL
+) -> dict[int, Totals]:
+    """From `start` to `end`, or to date. Both ends widen to the finest bucket that is still kept there."""
+    now = clock.now().timestamp()
+    first = floor_to(start.timestamp(), spans_kept(cut, start.timestamp(), now)[0])
+    if end is None:
+        last = ceil_to(now + HOUR, DAY)
+    else:
+        last = ceil_to(end.timestamp(), spans_kept(cut, end.timestamp(), now)[0])
+    return read_runs(tasks, cover(first, last, SPANS[cut]), cut=cut, to_date=last > now)
+
+
+def window_start(window_days: int, now: datetime) -> datetime:
+    return datetime.fromtimestamp(floor_to(now.timestamp() - window_days * DAY, HOUR), UTC)
+
+
+def window_totals(tasks: Sequence[Task], now: datetime) -> dict[int, Totals]:
+    """By task, the totals over its own SLA window."""
+    by_task: dict[int, Totals] = {}
+    for days in {task.window_days for task in tasks}:
+        by_task |= totals_of([task for task in tasks if task.window_days == days], window_start(days, now))
+    return by_task

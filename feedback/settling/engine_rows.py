@@ -1,0 +1,66 @@
+"""From settlements and their decisions to the engine's arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routing.engine.inputs import NO_LABEL, Rows
+from routing.engine.words import Words
+
+SETTLED = (
+    "ordinal",
+    "predicted",
+    "rating",
+    "capped",
+    "waited",
+    "reviewer",
+    "judge",
+    "audit",
+    "input_tokens",
+    "output_tokens",
+)
+DECIDED = (
+    "routed",
+    "target",
+    "complaint_rate",
+    "praise_rate",
+    "probability",
+    "audit_probability",
+    "ratings_are_random",
+)
+
+Columns = Mapping[str, NDArray[np.float64]]
+
+
+def columns_of(names: Sequence[str], values: Sequence[Sequence[Any]]) -> dict[str, NDArray[np.float64]]:
+    """Rows of numbers, booleans and None as named columns, with NaN for None."""
+    return dict(zip(names, np.array(values, dtype=np.float64).reshape(-1, len(names)).T, strict=True))
+
+
+def engine_rows(columns: Columns, model: NDArray[np.int64], words: Words | None = None) -> Rows:
+    heard = columns["capped"] == 0
+
+    def labels(name: str) -> NDArray[np.int8]:
+        return np.nan_to_num(columns[name], nan=NO_LABEL).astype(np.int8)
+
+    return Rows(
+        ordinal=columns["ordinal"].astype(np.int64),
+        model=model,
+        routed=columns["routed"] == 1,
+        target=columns["target"],
+        predicted=columns["predicted"],
+        complaint_rate=columns["complaint_rate"],
+        praise_rate=columns["praise_rate"],
+        probability=columns["probability"],
+        audit_probability=columns["audit_probability"] * columns["audit"],
+        rating=np.where(heard, labels("rating"), NO_LABEL).astype(np.int8),
+        rating_is_random=columns["ratings_are_random"] == 1,
+        waited=(columns["waited"] == 1) & heard,
+        reviewer=labels("reviewer"),
+        judge=labels("judge"),
+        input_tokens=columns["input_tokens"],
+        output_tokens=columns["output_tokens"],
+        words=words,
+    )

@@ -1,0 +1,72 @@
+"""Deletes old text and old decisions a little at a time. Rollups by hour and by day stay, and reports with them."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from math import inf
+from typing import Any
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db import transaction
+from django.db.models import QuerySet
+
+from feedback.judge.queue import WAITS_FOR
+from feedback.models import Cut, Feedback, JudgeCall, Rollup, Settlement
+from feedback.rollups.buckets import DAY, KEPT_FOR_S, floor_to
+from routing import clock
+from routing.ids import first_id_at
+from routing.models import Decision, Outcome, PromptText, ResponseText, Task
+
+JOB = "retention"
+BATCH = 1000
+BUCKETS_PER_BATCH = 100
+
+
+def decisions_kept_from(now: datetime) -> datetime:
+    """A midnight, so that each day's decisions are either all kept or all due to go."""
+    return datetime.fromtimestamp(floor_to(now.timestamp() - settings.DECISION_DAYS * DAY, DAY), UTC)
+
+
+def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> None:
+    deadline = time.monotonic() + budget_s
+    for _ in _batches(now or clock.now()):
+        if time.monotonic() > deadline:
+            return
+
+
+def _batches(now: datetime) -> Iterator[None]:
+    tasks = list(Task.objects.all())
+    for task in tasks:  # Text first: its expiry is a promise, the rest is housekeeping.
+        for text in (PromptText, ResponseText):
+            expired = text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days))
+            yield from _delete(expired, by="created_at")
+    yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - WAITS_FOR - timedelta(days=1))))
+    yield from _delete(Session.objects.filter(expire_date__lt=now))
+    for task in tasks:
+        for span, kept_s in KEPT_FOR_S.items():
+            yield from _delete_buckets(task, span, before=now.timestamp() - kept_s)
+    # A day's grace: a settling run that began before midnight may still be restating yesterday's oldest.
+    first_kept = first_id_at(decisions_kept_from(now) - timedelta(days=1))
+    while ids := list(Decision.objects.filter(pk__lt=first_kept).order_by("pk").values_list("pk", flat=True)[:BATCH]):
+        with transaction.atomic():
+            for model in (Feedback, Settlement, Outcome, PromptText, ResponseText):
+                model._default_manager.filter(decision__in=ids).delete()
+            Decision.objects.filter(pk__in=ids).delete()
+        yield
+    for model in (Feedback, Outcome):  # Their decision never came.
+        yield from _delete(model._default_manager.filter(pk__lt=first_kept))
+
+
+def _delete(rows: QuerySet[Any], *, by: str = "pk") -> Iterator[None]:
+    """In the order of an index: without one, Postgres may read the whole table to find that nothing is left."""
+    while ids := list(rows.order_by(by).values_list("pk", flat=True)[:BATCH]):
+        rows.model._default_manager.filter(pk__in=ids).delete()
+        yield
+
+
+def _delete_buckets(task: Task, span: int, *, before: float) -> Iterator[None]:
+    expired = Rollup.objects.filter(task=task, cut=Cut.MODEL, span=span, start__lt=before)
+    while (oldest := expired.order_by("start").values_list("start", flat=True).first()) is not None:
+        expired.filter(start__lt=oldest + BUCKETS_PER_BATCH * span).delete()
+        yield

@@ -1,0 +1,115 @@
+"""The TOML format of models and tasks. Free of Django, so that replay reads it too."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Protocol, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from routing.config.input_files import Table, read_toml
+from routing.config.percentages import parse_share, parse_target
+
+MAX_USD = 1e9  # Keeps every sum of costs finite.
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL character")
+    return text
+
+
+def _none_if_empty(value: Any) -> Any:
+    return None if value == "" else value
+
+
+EMPTY_IS_NONE = BeforeValidator(_none_if_empty)  # TOML has no null.
+Text = Annotated[str, AfterValidator(_without_nul)]
+Number = Annotated[float, Field(strict=True)]
+Count = Annotated[int, Field(strict=True)]
+Usd = Annotated[float, Field(strict=True, ge=0, le=MAX_USD)]
+Share = Annotated[float, BeforeValidator(parse_share)]
+Target = Annotated[float, BeforeValidator(parse_target)]
+
+
+class ModelConfig(Table):
+    input_usd_per_mtok: Usd
+    output_usd_per_mtok: Usd
+    cached_input_usd_per_mtok: Annotated[Usd | None, EMPTY_IS_NONE] = None
+    context_tokens: Annotated[Count | None, EMPTY_IS_NONE] = None
+    base_url: Text = ""
+    upstream_model: Text = ""
+    api_key_env: Text = ""
+    supports_tools: StrictBool = True
+    supports_images: StrictBool = True
+    supports_structured_output: StrictBool = True
+    max_concurrency: Annotated[Count | None, EMPTY_IS_NONE] = None
+    timeout_s: Number = 120
+    enabled: StrictBool = True
+    retired: StrictBool = False
+
+    @property
+    def available(self) -> bool:
+        return self.enabled and not self.retired
+
+    @property
+    def list_price(self) -> float:
+        return self.input_usd_per_mtok + self.output_usd_per_mtok
+
+
+class TaskConfig(Table):
+    target: Target
+    models: list[Text]
+    safe_model: Annotated[Text | None, EMPTY_IS_NONE] = None
+    pinned_model: Annotated[Text | None, EMPTY_IS_NONE] = None
+    rollout: Share = 1.0
+    audit_rate: Share = 0.05
+    ratings_are_random: StrictBool = False
+    feedback_wait_s: Number = 900
+    window_days: Count = 30
+    store_text: Literal["audited", "all", "none"] = "audited"
+    text_days: Count = 30
+    monthly_budget_usd: Annotated[Usd | None, EMPTY_IS_NONE] = None
+    judge_model: Annotated[Text | None, EMPTY_IS_NONE] = None
+    judge_rubric: Text = ""
+    judge_daily_cap_usd: Usd = 5.0
+    retired: StrictBool = False
+
+    @model_validator(mode="after")
+    def _check_pool(self) -> Self:
+        if problems := pool_problems(self.models, safe_model=self.safe_model, pinned_model=self.pinned_model):
+            raise ValueError("; ".join(f"{key}: {problem}" for key, problem in problems.items()))
+        return self
+
+
+class Config(Table):
+    models: dict[Text, ModelConfig] = {}
+    tasks: dict[Text, TaskConfig] = {}
+
+
+def read_config(path: str | Path) -> Config:
+    return read_toml(path, Config)
+
+
+def pool_problems(pool: Collection[str], *, safe_model: str | None, pinned_model: str | None) -> dict[str, str]:
+    """What is wrong with a pool and the models singled out of it, by key."""
+    if not pool:
+        return {"models": "the pool needs at least one model"}
+    if len(set(pool)) < len(pool):
+        return {"models": "the pool names a model twice"}
+    return {
+        key: f'"{name}" is not in the pool ({", ".join(pool)})'
+        for key, name in {"safe_model": safe_model, "pinned_model": pinned_model}.items()
+        if name is not None and name not in pool
+    }
+
+
+class Priced(Protocol):
+    @property
+    def available(self) -> bool: ...
+    @property
+    def list_price(self) -> float: ...
+
+
+def default_safe_model(pool: Mapping[str, Priced]) -> str:
+    """The name of the dearest model that works."""
+    return max(pool, key=lambda name: (pool[name].available, pool[name].list_price))

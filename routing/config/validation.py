@@ -1,0 +1,95 @@
+"""What makes a model or a task valid beyond its fields' own validators. The file and the admin both ask here.
+
+Each function returns its problems by field name.
+"""
+
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from routing.config.schema import MAX_USD, pool_problems
+from routing.models import LanguageModel, Task
+from routing.upstream.credentials import name_problem, pairing_problem
+
+MAX_COUNT = 2**31 - 1  # What Postgres stores, so that an embedded store can always move there.
+ROLES = ("safe_model", "pinned_model", "judge_model")
+PRICES = ("input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok")
+
+
+def model_problems(model: LanguageModel, *, vouched: bool = False) -> dict[str, str]:
+    """`vouched`: someone with a shell chose to send this key variable to this base URL."""
+    problems = {
+        "name": _name_problem(model.name),
+        "upstream_model": _name_problem(model.upstream_model),
+        "base_url": model.base_url and _url_problem(model.base_url),
+        "api_key_env": model.api_key_env and name_problem(model.api_key_env),
+    }
+    if model.api_key_env and not (vouched or problems["api_key_env"] or problems["base_url"]):
+        problems["api_key_env"] = pairing_problem(model.api_key_env, model.base_url)
+    for field in ("context_tokens", "max_concurrency"):
+        if (count := getattr(model, field)) is not None and not 0 < count <= MAX_COUNT:
+            problems[field] = f"should be from 1 to {MAX_COUNT:,}, or empty for no limit"
+    for field in PRICES:
+        if (getattr(model, field) or 0) > MAX_USD:
+            problems[field] = f"should be at most {MAX_USD:,.0f}"
+    return {field: problem for field, problem in problems.items() if problem}
+
+
+def task_problems(task: Task, pool: Collection[LanguageModel]) -> dict[str, str]:
+    roles = {field: getattr(task, field, None) for field in ROLES}
+    names = {field: model and model.name for field, model in roles.items()}
+    problems = pool_problems([m.name for m in pool], safe_model=names["safe_model"], pinned_model=names["pinned_model"])
+    if len(task.judge_rubric) > (limit := Task._meta.get_field("judge_rubric").max_length or 0):
+        problems["judge_rubric"] = f"should be at most {limit:,} characters"
+    if task.retired:
+        return problems
+    if pool and not any(model.available for model in pool):
+        problems["models"] = "every model of the pool is switched off or retired"
+    if task.judge_model and not task.judge_model.base_url:
+        problems["judge_model"] = f'"{task.judge_model}" has no base URL, so it cannot be asked for verdicts'
+    return {field: f'"{m}" is retired' for field, m in roles.items() if m and m.retired} | problems
+
+
+def dependant_problems(model: LanguageModel) -> dict[str, str]:
+    """Why the stored tasks cannot do with `model` as it is about to be saved."""
+    if model.pk is None:
+        return {}
+    problems = {}
+    live = Task.objects.filter(retired=False)
+    if not model.base_url and (judged := _slugs(live.filter(judge_model=model))):
+        problems["base_url"] = f"is needed while this model is the judge of {judged}"
+    if not model.available:
+        others = LanguageModel.objects.filter(enabled=True, retired=False).exclude(pk=model.pk)
+        if stranded := _slugs(live.filter(models=model).exclude(models__in=others)):
+            problems["retired" if model.retired else "enabled"] = (
+                f"this is the last working model of {stranded}; add another to the pool, or retire the task, first"
+            )
+    if model.retired:
+        for role in ROLES:
+            if relying := _slugs(live.filter(**{role: model})):
+                problems.setdefault("retired", f"this is the {role.replace('_', ' ')} of {relying}; name another first")
+    return problems
+
+
+def _slugs(tasks: Collection[Task]) -> str:
+    return ", ".join(task.slug for task in tasks)
+
+
+def _name_problem(name: str) -> str | None:
+    if name.isprintable() and name == name.strip():
+        return None
+    return "should have no control characters, and no space at either end"
+
+
+def _url_problem(url: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        well_formed = False
+    if not well_formed or not url.isprintable() or " " in url or "\\" in url:
+        return "should be an http or https address, such as https://api.openai.com/v1"
+    if "@" in parts.netloc or "?" in url or "#" in url:
+        return "should hold no password, query or fragment; a key belongs in an environment variable"
+    if parts.path.rstrip("/").endswith("/chat/completions"):
+        return "should end before /chat/completions, which the gateway adds"
+    return None

@@ -1,0 +1,126 @@
+"""What the gateway needs to know of a client's request. The rest of it is the endpoint's business."""
+
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import orjson
+
+from routing.http.asgi import AsgiScope
+from routing.http.errors import Refusal
+from routing.models.links import MAX_ID_CHARS
+from routing.prompts import BYTES_PER_TOKEN, estimate_tokens, text_of
+from routing.upstream.quirks import LIMIT_FIELDS
+
+TOKENS_PER_IMAGE = 800  # Providers charge from under a hundred to a few thousand.
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+
+
+@dataclass(slots=True)
+class ChatRequest:
+    body: dict[str, Any]
+    text: str
+    input_tokens: int
+    max_output_tokens: int
+    needs: list[str]  # Names of LanguageModel's abilities.
+    reference: str | None
+    conversation: str | None
+    user: str | None
+    allow: list[str] | None
+    retried: bool  # An SDK says that it is trying again.
+
+    @property
+    def wants_usage(self) -> bool:
+        return bool((self.body.get("stream_options") or {}).get("include_usage"))
+
+    @property
+    def many_choices(self) -> bool:
+        return type(count := self.body.get("n")) is int and count > 1
+
+
+def _invalid(param: str, problem: str) -> Refusal:
+    return Refusal(400, "invalid_field", f"{param}: {problem}.", param=param)
+
+
+def _checked_body(raw: bytes) -> dict[str, Any]:
+    try:
+        body = orjson.loads(raw)
+        if raw.count(b"[") + raw.count(b"{") > 200:
+            orjson.dumps([[body]])  # It reads deeper nesting than it writes.
+    except orjson.JSONDecodeError as error:
+        raise Refusal(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
+    except orjson.JSONEncodeError:
+        raise Refusal(400, "invalid_json", "The body is nested too deeply.") from None
+    if not isinstance(body, dict):
+        raise Refusal(400, "invalid_json", "The body should be a JSON object.")
+    if not isinstance(body.get("model"), str):
+        raise _invalid("model", "it should be a task's slug, as /v1/models lists them")
+    messages = body.get("messages")
+    if not (isinstance(messages, list) and messages and all(isinstance(message, dict) for message in messages)):
+        raise _invalid("messages", "it should be a list of one or more objects")
+    if not isinstance(body.get("stream"), bool | None):
+        raise _invalid("stream", "it should be true or false")
+    if not isinstance(body.get("stream_options"), dict | None):
+        raise _invalid("stream_options", "it should be an object")
+    return body
+
+
+def _header(headers: dict[bytes, bytes], name: str) -> str:
+    return headers.get(name.lower().encode(), b"").decode(errors="replace").strip()
+
+
+def _id_header(headers: dict[bytes, bytes], name: str) -> str | None:
+    if len(value := _header(headers, name)) > MAX_ID_CHARS:
+        raise _invalid(name, f"it should have at most {MAX_ID_CHARS} characters")
+    return value or None
+
+
+def _short_digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:32]
+
+
+def _reference(headers: dict[bytes, bytes]) -> str | None:
+    """Failing a reference, the id of the request's trace, since that is what a Langfuse score names."""
+    if reference := _id_header(headers, "X-Slar-Reference"):
+        return reference
+    if seed := _header(headers, "X-Slar-Trace-Seed"):
+        return _short_digest(seed)  # As Langfuse's SDKs derive a trace id from a seed.
+    return match[1] if (match := _TRACEPARENT.match(_header(headers, "traceparent"))) else None
+
+
+def _user(headers: dict[bytes, bytes], body: dict[str, Any]) -> str | None:
+    user = _id_header(headers, "X-Slar-User") or body.get("safety_identifier") or body.get("user")
+    if not user or not isinstance(user, str):
+        return None
+    return user if len(user) <= MAX_ID_CHARS and "\0" not in user else _short_digest(user)
+
+
+def _images_in(messages: list[dict[str, Any]]) -> int:
+    contents = (content for message in messages if isinstance(content := message.get("content"), list))
+    return sum(isinstance(part, dict) and part.get("type") == "image_url" for parts in contents for part in parts)
+
+
+def parse_request(scope: AsgiScope, raw: bytes) -> ChatRequest:
+    body, headers = _checked_body(raw), dict(scope["headers"])
+    messages, tools, shape = body["messages"], body.get("tools") or body.get("functions"), body.get("response_format")
+    text, images = text_of(messages), _images_in(messages)
+    needs = {
+        "supports_tools": tools or any(message.get("role") == "tool" for message in messages),
+        "supports_images": images,
+        "supports_structured_output": isinstance(shape, dict) and shape.get("type") != "text",
+    }
+    schema_bytes = sum(len(orjson.dumps(schema)) for schema in (tools, shape) if schema)
+    allow = [value.decode(errors="replace") for name, value in scope["headers"] if name == b"x-slar-allow"]
+    return ChatRequest(
+        body,
+        text,
+        input_tokens=estimate_tokens(text) + schema_bytes // BYTES_PER_TOKEN + images * TOKENS_PER_IMAGE,
+        max_output_tokens=max(limit if type(limit := body.get(name)) is int else 0 for name in LIMIT_FIELDS),
+        needs=[ability for ability, needed in needs.items() if needed],
+        reference=_reference(headers),
+        conversation=_id_header(headers, "X-Slar-Conversation"),
+        user=_user(headers, body),
+        allow=[name.strip() for name in ",".join(allow).split(",")] if allow else None,
+        retried=headers.get(b"x-stainless-retry-count", b"0") != b"0",
+    )

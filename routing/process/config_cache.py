@@ -1,0 +1,132 @@
+"""All that a web process needs to route, held in memory so that a decision reads nothing remote."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import models
+
+from routing.engine.inputs import Terms
+from routing.engine.policy import Policy
+from routing.engine.state import State
+from routing.engine_inputs import pool_of, state_of, terms_of
+from routing.http.errors import Refusal
+from routing.models import ApiKey, LanguageModel, Predictor, Scope, Snapshot, Task
+from routing.process.spend import SettledSpend, settled_spend
+
+logger = logging.getLogger(__name__)
+
+CONFIGURATION: tuple[type[models.Model], ...] = (LanguageModel, Task, Task.models.through, ApiKey, ApiKey.tasks.through)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    key: ApiKey
+    task_ids: frozenset[int]  # Empty: every task.
+
+    def reaches(self, task_id: int) -> bool:
+        return not self.task_ids or task_id in self.task_ids
+
+    def require(self, scope: Scope) -> None:
+        if scope not in self.key.scopes:
+            raise Refusal(403, "missing_scope", f"This key lacks the '{scope.value}' scope.")
+
+
+@dataclass(slots=True)
+class Learned:
+    """One snapshot as loaded. `state` is None for a task that has none yet, or whose snapshot is corrupt."""
+
+    version: int = 0
+    predictor_id: int | None = None
+    state: State | None = None
+    corrupt: bool = False
+    served: int = 0  # Routed by this process since it was loaded.
+
+
+@dataclass(frozen=True, slots=True)
+class LiveTask:
+    task: Task
+    pool: tuple[LanguageModel, ...]
+    terms: Terms
+    learned: Learned
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class ConfigCache:
+    configuration: list[Any] = field(default_factory=list)  # The rows that it was built from.
+    models: Mapping[int, LanguageModel] = field(default_factory=dict)
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+    callers: Mapping[str, Caller] = field(default_factory=dict)  # By the digest of the secret.
+    live: Mapping[str, LiveTask] = field(default_factory=dict)  # The tasks that can take requests.
+    spend: SettledSpend = field(default_factory=SettledSpend)
+
+    def task(self, slug: str, caller: Caller, *, param: str = "task") -> Task:
+        task = self.tasks.get(slug)
+        if task is None:
+            raise Refusal(404, "unknown_task", f"{param}: there is no task named {slug[:100]!r}.", param=param)
+        if not caller.reaches(task.pk):
+            raise Refusal(403, "task_not_allowed", f"{param}: this key may not use the task {slug!r}.", param=param)
+        return task
+
+    def live_task(self, slug: str, caller: Caller, *, param: str = "task") -> LiveTask:
+        if self.task(slug, caller, param=param).retired:
+            raise Refusal(410, "task_retired", f"{param}: the task {slug!r} is retired.", param=param)
+        if slug not in self.live:
+            raise Refusal(503, "empty_pool", f"Every model of the task {slug!r} is switched off.", param=param)
+        return self.live[slug]
+
+    def task_by_id(self, task_id: int) -> Task | None:
+        return next((task for task in self.tasks.values() if task.pk == task_id), None)
+
+
+def load_config_cache(previous: ConfigCache | None = None) -> ConfigCache:
+    """Read the database again, and keep whatever has not changed."""
+    previous = previous or ConfigCache()
+    # Read before the objects are: an edit that lands in between then shows as a change next time.
+    configuration = [list(model._default_manager.order_by("pk").values_list()) for model in CONFIGURATION]
+    base = previous if configuration == previous.configuration else _configured(configuration)
+    snapshots = {snapshot.task_id: snapshot for snapshot in Snapshot.objects.all()}
+    live = {}
+    for slug, task in base.tasks.items():
+        old = previous.live.get(slug)
+        if task.retired or not (pool := pool_of(task)):
+            continue
+        learned = _learned(snapshots.get(task.pk), old.learned if old else Learned())
+        unchanged = old and old.task is task and old.learned is learned
+        live[slug] = old if old and unchanged else _live_task(task, pool, learned)
+    capped = [caller.key.pk for caller in base.callers.values() if caller.key.monthly_cap_usd is not None]
+    return ConfigCache(configuration, base.models, base.tasks, base.callers, live, settled_spend(capped))
+
+
+def _configured(configuration: list[Any]) -> ConfigCache:
+    keys = ApiKey.objects.filter(revoked_at=None).prefetch_related("tasks")
+    return ConfigCache(
+        configuration,
+        LanguageModel.objects.in_bulk(),
+        {task.slug: task for task in Task.objects.select_related("judge_model").prefetch_related("models")},
+        {key.digest: Caller(key, frozenset(task.pk for task in key.tasks.all())) for key in keys},
+    )
+
+
+def _learned(snapshot: Snapshot | None, old: Learned) -> Learned:
+    if snapshot is None or snapshot.version == old.version:
+        return old
+    loaded = old.state.learner if old.state and old.predictor_id == snapshot.predictor_id else None
+    try:
+        return Learned(snapshot.version, snapshot.predictor_id, state_of(snapshot, loaded))
+    except (ValueError, Predictor.DoesNotExist):
+        if not Snapshot.objects.filter(pk=snapshot.pk, predictor=snapshot.predictor_id).exists():
+            return old  # Replaced between the two reads; its successor is loaded next time.
+        logger.exception("The snapshot of task %s is corrupt, so its safe model serves", snapshot.task_id)
+        return Learned(snapshot.version, corrupt=True)
+
+
+def _live_task(task: Task, pool: tuple[LanguageModel, ...], learned: Learned) -> LiveTask:
+    terms = terms_of(task, pool)
+    try:
+        return LiveTask(task, pool, terms, learned, Policy(terms, learned.state))
+    except Exception:  # One task's learner must not keep every other task's edits from loading.
+        logger.exception("The snapshot of task %s cannot be used, so its safe model serves", task.pk)
+        return LiveTask(task, pool, terms, Learned(learned.version, corrupt=True), Policy(terms, None))

@@ -1,0 +1,126 @@
+"""Keys' rate limits and spend caps, and models' concurrency limits.
+
+A request is checked against this process's memory alone. Ten times a second, the processes tell each other what they
+have let through.
+"""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import ceil
+from uuid import uuid4
+
+import orjson
+
+from routing import clock
+from routing.http.errors import Refusal
+from routing.models import ApiKey, LanguageModel
+from routing.process.cache.shared import SharedCache
+from routing.process.spend import RecentSpend, SettledSpend
+
+SHARE_EVERY_S = 0.1
+PRESUMED_DEAD_S = 2.0  # The open calls of a process that has been silent for this long no longer count.
+
+
+@dataclass(slots=True)
+class _Bucket:
+    """Holds up to a minute's requests and refills evenly. What other processes take can leave it in debt."""
+
+    per_minute: int
+    tokens: float
+    at: float
+
+    def level(self) -> float:
+        now = time.monotonic()
+        self.tokens = min(self.tokens + (now - self.at) * self.per_minute / 60, self.per_minute)
+        self.at = now
+        return self.tokens
+
+
+@dataclass(slots=True)
+class _Note:
+    """One process's use of the limits. Totals only grow, so a note that is lost is made up for by the next."""
+
+    author: str
+    started_at: float
+    at: float = 0.0
+    requests: dict[str, float] = field(default_factory=dict)  # By key.
+    spent_usd: dict[str, float] = field(default_factory=dict)  # By key.
+    open_calls: dict[str, int] = field(default_factory=dict)  # By model.
+
+
+class Limits:
+    def __init__(self) -> None:
+        self._own = _Note(uuid4().hex, clock.now().timestamp())
+        self._others: dict[str, _Note] = {}
+        self._open_elsewhere: Counter[str] = Counter()
+        self._buckets: dict[int, _Bucket] = {}
+        self._recent: dict[int, RecentSpend] = defaultdict(RecentSpend)
+
+    def admit(self, key: ApiKey, settled: SettledSpend) -> None:
+        """Count one request to route, or refuse it."""
+        cap = key.monthly_cap_usd
+        if cap is not None and settled.usd.get(key.pk, 0) + self._recent[key.pk].since(settled.until) >= cap:
+            message = f"This key has reached its spend cap of ${cap:g} for this month (UTC)."
+            raise Refusal(429, "insufficient_quota", message, headers={"x-should-retry": "false"})
+        if key.requests_per_minute is None:
+            return
+        bucket = self._bucket(key.pk, key.requests_per_minute)
+        if (missing := 1 - bucket.level()) > 0:
+            wait_s = ceil(missing * 60 / bucket.per_minute)
+            message = f"This key may route {bucket.per_minute:,} requests a minute. Retry in {wait_s} s."
+            raise Refusal(429, "rate_limit_exceeded", message, headers={"Retry-After": str(wait_s)})
+        bucket.tokens -= 1
+        _add(self._own.requests, key.pk, 1)
+
+    def charge(self, key: ApiKey, usd: float) -> None:
+        """Call once the record that holds this cost is committed."""
+        if key.monthly_cap_usd is not None:
+            self._recent[key.pk].add(usd)
+            _add(self._own.spent_usd, key.pk, usd)
+
+    def has_room(self, model: LanguageModel) -> bool:
+        if model.max_concurrency is None:
+            return True
+        name = str(model.pk)
+        return self._own.open_calls.get(name, 0) + self._open_elsewhere[name] < model.max_concurrency
+
+    def count_call(self, model: LanguageModel, change: int) -> None:
+        """1 as a call opens, and -1 as it ends."""
+        name = str(model.pk)
+        self._own.open_calls[name] = self._own.open_calls.get(name, 0) + change
+
+    async def share(self, cache: SharedCache, keys: Mapping[int, ApiKey]) -> None:
+        now = self._own.at = clock.now().timestamp()
+        for document in await cache.swap_notes(self._own.author, orjson.dumps(self._own)):
+            note = _Note(**orjson.loads(document))
+            # Of an older process, only what it does from now on is news.
+            unheard = note if note.started_at < self._own.started_at else _Note(note.author, note.started_at)
+            last = self._others.setdefault(note.author, unheard)
+            if note.author != self._own.author and note.at > last.at:
+                self._take_in(note, last, keys)
+                self._others[note.author] = note
+        self._open_elsewhere.clear()
+        for note in self._others.values():
+            if now - note.at < PRESUMED_DEAD_S:
+                self._open_elsewhere.update(note.open_calls)
+
+    def _take_in(self, note: _Note, last: _Note, keys: Mapping[int, ApiKey]) -> None:
+        for name, total in note.requests.items():
+            if (key := keys.get(int(name))) and (limit := key.requests_per_minute):
+                bucket = self._bucket(key.pk, limit)
+                bucket.tokens = max(bucket.level() - (total - last.requests.get(name, 0)), -limit)
+        for name, total in note.spent_usd.items():
+            if usd := total - last.spent_usd.get(name, 0):
+                self._recent[int(name)].add(usd)
+
+    def _bucket(self, key_id: int, per_minute: int) -> _Bucket:
+        bucket = self._buckets.get(key_id)
+        if bucket is None or bucket.per_minute != per_minute:
+            bucket = self._buckets[key_id] = _Bucket(per_minute, per_minute, time.monotonic())
+        return bucket
+
+
+def _add(totals: dict[str, float], key_id: int, amount: float) -> None:
+    totals[str(key_id)] = totals.get(str(key_id), 0) + amount

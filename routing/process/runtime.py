@@ -1,0 +1,221 @@
+"""What one web process keeps between requests: the configuration, the log writer, and the loops that tend both."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
+from datetime import datetime
+from typing import Any, TypeVar
+
+import numpy as np
+from django.conf import settings
+
+from routing import clock
+from routing.decide.choose import Ask, Decided, decide, safe_choice
+from routing.http.errors import Refusal, StoreUnavailable
+from routing.ids import new_id
+from routing.log.database_threads import DatabaseThreads
+from routing.log.records import write_records
+from routing.log.spool import Spool
+from routing.log.writer import LogWriter
+from routing.models import Reason, Unlogged
+from routing.models.api_key import digest_of
+from routing.process.cache.shared import SharedCache
+from routing.process.config_cache import Caller, ConfigCache, LiveTask, load_config_cache
+from routing.process.limits import SHARE_EVERY_S, Limits
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+REFRESH_EVERY_S = 0.5
+MIN_REFRESH_GAP_S = 0.05  # However many unknown keys arrive, the database is asked no more often than this.
+QUERY_TIMEOUT_S = 5.0
+
+
+class Runtime:
+    def __init__(self) -> None:
+        self.config = ConfigCache()
+        self.refreshed_at: float | None = None  # time.monotonic(); None until it can route.
+        self.writer = LogWriter(Spool(settings.DATA_DIR / "spool.sqlite3", max_bytes=settings.SPOOL_MAX_BYTES))
+        self.cache = SharedCache()
+        self.limits = Limits()
+        self.unlogged: dict[int, Unlogged] = {}  # By task, until the database takes the count.
+        self._rng = np.random.default_rng()
+        self._readers = DatabaseThreads("reader", 4)
+        self._refresher = DatabaseThreads("refresher", 1)
+        self._hurry = asyncio.Event()
+        self._next_refresh = asyncio.Event()
+        self._undecided: dict[int, tuple[LiveTask, list[Ask], list[asyncio.Future[Decided]]]] = {}
+        self._loops: list[asyncio.Task[None]] = []
+
+    async def start(self) -> None:
+        self._loops = [
+            asyncio.create_task(loop()) for loop in (self._keep_fresh, self._keep_recovering, self._keep_sharing)
+        ]
+        await self.refresh()
+
+    async def close(self) -> None:
+        for loop in self._loops:
+            loop.cancel()
+        await asyncio.gather(*self._loops, return_exceptions=True)
+        await self.writer.close()
+        await self.cache.close()
+        await self._readers.close()
+        await self._refresher.close()
+
+    async def refresh(self) -> None:
+        """Wait for a reading of the database that starts after this call, unless the database is away."""
+        if not self.writer.database_away:
+            self._hurry.set()
+            await self._next_refresh.wait()
+
+    async def _keep_fresh(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), REFRESH_EVERY_S)
+            self._hurry.clear()
+            refreshed, self._next_refresh = self._next_refresh, asyncio.Event()
+            try:
+                self.config = await self._refresher.run(self._read_config, timeout_s=QUERY_TIMEOUT_S)
+                self.refreshed_at = time.monotonic()
+            except StoreUnavailable:
+                self.writer.note_disruption()  # Routing goes on from the last reading.
+            except Exception:
+                logger.exception("The configuration could not be read")
+            refreshed.set()
+            await asyncio.sleep(MIN_REFRESH_GAP_S)
+
+    def _read_config(self) -> ConfigCache:
+        clock.follow_database()
+        return load_config_cache(self.config)
+
+    async def _keep_recovering(self) -> None:
+        while True:
+            last = self.refreshed_at
+            await asyncio.sleep(2 * REFRESH_EVERY_S)
+            if self.refreshed_at == last:
+                continue
+            try:
+                await self.writer.recover()
+                for task_id, count in list(self.unlogged.items()):
+                    stored = count.requests
+                    await self.query(lambda count=count: write_records([count]))  # type: ignore[misc]
+                    if count.requests == stored:
+                        del self.unlogged[task_id]
+            except StoreUnavailable:
+                pass
+            except Exception:
+                logger.exception("Spooled records could not be moved to the database")
+
+    async def _keep_sharing(self) -> None:
+        while True:
+            await asyncio.sleep(SHARE_EVERY_S)
+            keys = (caller.key for caller in self.config.callers.values())
+            limited = {key.pk: key for key in keys if key.requests_per_minute or key.monthly_cap_usd is not None}
+            try:
+                if limited or any(model.max_concurrency for model in self.config.models.values()):
+                    await self.limits.share(self.cache, limited)
+            except Exception:
+                logger.exception("The use of limits could not be shared with other processes")
+
+    async def query(self, work: Callable[[], T]) -> T:
+        """Run ORM code. Raises StoreUnavailable rather than keep a caller waiting."""
+        if self.writer.database_away:
+            raise StoreUnavailable
+        return await self._readers.run(work, timeout_s=QUERY_TIMEOUT_S)
+
+    async def caller(self, secret: str) -> Caller:
+        digest = digest_of(secret)
+        if secret and digest not in self.config.callers:
+            await self.refresh()  # A key that was made a moment ago works at once.
+        if caller := self.config.callers.get(digest):
+            return caller
+        if self.refreshed_at is None:
+            raise StoreUnavailable
+        cause = "This API key is unknown or revoked." if secret else "Send an API key as 'Authorization: Bearer KEY'."
+        raise Refusal(401, "invalid_api_key", cause)
+
+    async def notice_tasks(self, *slugs: str) -> ConfigCache:
+        """The configuration, read again first if it lacks one of these tasks."""
+        if any(slug not in self.config.tasks for slug in slugs):
+            await self.refresh()
+        return self.config
+
+    def decide(self, live: LiveTask, ask: Ask) -> asyncio.Future[Decided]:
+        """Requests that arrive in one turn of the event loop share one pass through the predictor."""
+        loop = asyncio.get_running_loop()
+        if not self._undecided:
+            loop.call_soon(self._decide_waiting)
+        _, asks, results = self._undecided.setdefault(id(live), (live, [], []))
+        asks.append(ask)
+        results.append(loop.create_future())
+        return results[-1]
+
+    def _decide_waiting(self) -> None:
+        batches, self._undecided = self._undecided, {}
+        for live, asks, results in batches.values():
+            try:
+                for result, decided in zip(results, decide(live, asks, now=clock.now(), rng=self._rng), strict=True):
+                    if not result.cancelled():
+                        result.set_result(decided)
+            except Exception as error:
+                for result in results:
+                    if not result.done():
+                        result.set_exception(error)
+
+    async def route(self, requests: Sequence[tuple[LiveTask, Ask]]) -> list[Decided]:
+        """Decide and commit. If nothing can be recorded, each request gets the safe model and is only counted."""
+        results = [self.decide(live, ask) for live, ask in requests]
+        decisions = [await result for result in results]
+        try:
+            await self.writer.commit([record for decided in decisions for record in decided.records])
+        except StoreUnavailable:
+            for (live, ask), decided in zip(requests, decisions, strict=True):
+                self._serve_unlogged(live, ask, decided)
+        return decisions
+
+    async def route_ahead(self, live: LiveTask, ask: Ask) -> tuple[Decided, asyncio.Future[None]]:
+        """Decide, and leave the commit running beside the call to the model. Await it before replying.
+
+        After trouble with the store the commit comes first, so that it can still send the request to the safe model.
+        """
+        logged = asyncio.get_running_loop().create_future()
+        if self.writer.log_may_lag:
+            logged.set_result(None)
+            return (await self.route([(live, ask)]))[0], logged
+        decided = await self.decide(live, ask)
+
+        def finish(commit: asyncio.Future[None]) -> None:
+            if commit.exception():
+                self._count_unlogged(live, decided.decision.created_at)
+            if not logged.cancelled():
+                logged.set_result(None)
+
+        self.writer.commit(decided.records).add_done_callback(finish)
+        return decided, logged
+
+    def _serve_unlogged(self, live: LiveTask, ask: Ask, decided: Decided) -> None:
+        decision = decided.decision = copy(decided.decision)  # A write that timed out may still be reading it.
+        decision.audit = False
+        if decision.reason != Reason.PINNED:
+            predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}
+            safe = live.pool[safe_choice(live, ask.choosable, [predicted.get(model.pk, 0) for model in live.pool])]
+            decided.ranking.sort(key=lambda model: model is not safe)
+            decided.predicted, decision.model_id, decision.reason = predicted[safe.pk], safe.pk, Reason.LEARNER_FAULT
+        self._count_unlogged(live, decision.created_at)
+
+    def _count_unlogged(self, live: LiveTask, at: datetime) -> None:
+        if live.task.pk not in self.unlogged:
+            logger.error("Neither the database nor the disk takes records: task %s goes unlogged", live.task.slug)
+            self.unlogged[live.task.pk] = Unlogged(id=new_id(at), task_id=live.task.pk, first_at=at, requests=0)
+        self.unlogged[live.task.pk].last_at = at
+        self.unlogged[live.task.pk].requests += 1
+
+
+def runtime_of(scope: Any) -> Runtime:
+    """The runtime that the server's lifespan put into an ASGI scope."""
+    runtime: Runtime = scope["state"]["runtime"]
+    return runtime

@@ -1,0 +1,3 @@
+from slarconsole.access.users_admin import GroupAdmin, UserAdmin
+
+__all__ = ["GroupAdmin", "UserAdmin"]

@@ -1,0 +1,54 @@
+import json
+import sqlite3
+from contextlib import closing
+
+from tests.support.load import CONFIGURATION
+from tests.support.processes import Installation
+
+FILL = """
+from feedback.learning.job import learn
+from feedback.settling.settle import settle
+from django.contrib.auth.models import Group, User
+from routing.models import ApiKey, Task
+from tests.support.making import make_decisions, rate, review
+task = Task.objects.get()
+User.objects.create_user("viewer").groups.add(Group.objects.get(name="Viewers"))
+decisions = make_decisions(task, 50, key_id=ApiKey.issue("app", tasks=[task])[0].pk, user="zoë", allow=[1, 2])
+rate(decisions, "thumbs_down"), review(decisions, False), settle(), learn()
+"""
+
+
+def plain(value):
+    """Postgres respaces JSON and reorders its keys."""
+    return json.dumps(json.loads(value), sort_keys=True) if str(value).startswith(("{", "[")) else repr(value)
+
+
+def contents(path):
+    with closing(sqlite3.connect(path)) as store:
+        tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        return {
+            table: sorted([*map(plain, row)] for row in store.execute(f"SELECT * FROM {table}"))
+            for table in tables - {"django_migrations", "sqlite_sequence"}
+        }
+
+
+def test_an_embedded_store_moves_to_this_one_and_back_with_nothing_lost(installation, tmp_path, request):
+    embedded = Installation(tmp_path, SLAR_DATA_DIR=str(tmp_path / "old"), PYTHONPATH=str(request.config.rootpath))
+    embedded.apply(CONFIGURATION)
+    embedded.run("shell", "--command", FILL)
+    embedded.run("backup", "first")
+    installation.run("restore", "first")
+    installation.run("backup", "second")
+
+    first = contents(tmp_path / "first")
+    assert len(first["routing_decision"]) == 50
+    assert contents(tmp_path / "second") == first
+    assert (tmp_path / "second").stat().st_mode & 0o077 == 0
+    assert installation.run("key", "a new row gets a new id").stdout
+    assert "already holds data" in installation.run("restore", "first", check=False).stderr
+    assert "already exists" in installation.run("backup", "first", check=False).stderr
+
+
+def test_a_file_that_is_no_backup_is_refused(installation, tmp_path):
+    (tmp_path / "notes").write_text("Not a database at all, but long enough to be read as one. " * 10)
+    assert "cannot be read as a backup" in installation.run("restore", "notes", check=False).stderr
