@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from routing.engine.costs import safe_place
 from routing.replay.references import references
 from routing.replay.simulation import Run
 from routing.replay.workload import Workload, load_workload
@@ -49,7 +50,7 @@ def best_mix_cost(workload: Workload) -> float:
 def with_pool(workload: Workload, models: Sequence[int], target: float) -> Workload:
     """The same prompts, with some of the models and another target."""
     trace, pool = workload.trace, tuple(workload.terms.pool[index] for index in models)
-    dearest = int(np.argmax([model.input_usd_per_mtok + model.output_usd_per_mtok for model in pool]))
+    dearest = safe_place([model.prices for model in pool])
     return replace(
         workload,
         trace=replace(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from routing.engine.costs import safe_place
 from routing.engine.inputs import PoolModel, Terms
 from routing.engine.state import Learner, State, Steering
 from routing.models import LanguageModel, Predictor, Snapshot, Task
@@ -13,14 +14,13 @@ def pool_of(task: Task) -> tuple[LanguageModel, ...]:
 
 
 def terms_of(task: Task, pool: Sequence[LanguageModel]) -> Terms:
-    # While the safe model is switched off, the dearest one left stands in for it.
-    safe = max(range(len(pool)), key=lambda at: (pool[at].pk == task.safe_model_id, pool[at].list_price))
+    named = next((at for at, model in enumerate(pool) if model.pk == task.safe_model_id), None)
     return Terms(
         target=task.target,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,
-        pool=tuple(PoolModel(model.engine_key, model.input_usd_per_mtok, model.output_usd_per_mtok) for model in pool),
-        safe=safe,
+        pool=tuple(PoolModel(model.engine_key, model.prices) for model in pool),
+        safe=safe_place([model.prices for model in pool], named),
     )
 
 

@@ -111,7 +111,7 @@ def _model_settings(model: LanguageModel) -> Settings:
 
 def _task_settings(task: Task, pool: list[LanguageModel] | None = None) -> Settings:
     settings = {key: getattr(task, key) for key in TaskConfig.model_fields if key != "models"}
-    cheapest_first = sorted(pool or task.models.all(), key=lambda model: (model.list_price, model.name))
+    cheapest_first = sorted(pool or task.models.all(), key=lambda model: (model.prices.list_price, model.name))
     return (
         {"target": task.target, "models": [model.name for model in cheapest_first]}
         | settings

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from routing.config.input_files import Table, read_toml
 from routing.config.percentages import parse_share, parse_target
+from routing.engine.costs import Prices, safe_place
 
 MAX_USD = 1e9  # Keeps every sum of costs finite.
 
@@ -52,8 +53,8 @@ class ModelConfig(Table):
         return self.enabled and not self.retired
 
     @property
-    def list_price(self) -> float:
-        return self.input_usd_per_mtok + self.output_usd_per_mtok
+    def prices(self) -> Prices:
+        return Prices(self.input_usd_per_mtok, self.output_usd_per_mtok)
 
 
 class TaskConfig(Table):
@@ -107,9 +108,10 @@ class Priced(Protocol):
     @property
     def available(self) -> bool: ...
     @property
-    def list_price(self) -> float: ...
+    def prices(self) -> Prices: ...
 
 
 def default_safe_model(pool: Mapping[str, Priced]) -> str:
     """The name of the dearest model that works."""
-    return max(pool, key=lambda name: (pool[name].available, pool[name].list_price))
+    working = [name for name, model in pool.items() if model.available] or list(pool)
+    return working[safe_place([pool[name].prices for name in working])]

@@ -30,8 +30,8 @@ class Forecaster:
     def __init__(self, terms: Terms, learner: Learner) -> None:
         self.learner = learner = learner.for_pool(terms)
         self._weights = np.vstack([learner.satisfaction.coefficients, learner.lengths]).T.copy()
-        self._input_usd = np.array([model.input_usd_per_mtok for model in terms.pool]) / 1e6
-        self._output_usd = np.array([model.output_usd_per_mtok for model in terms.pool]) / 1e6
+        self._input_usd = np.array([model.prices.input for model in terms.pool]) / 1e6
+        self._output_usd = np.array([model.prices.output for model in terms.pool]) / 1e6
 
     def forecast(self, words: Words, input_tokens: Floats) -> Forecast:
         models = len(self._input_usd)

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+import numpy as np
+
 from routing.engine.arrays import Bools, Floats, Index, Ints
+from routing.engine.costs import Prices
 from routing.engine.words import Words
 
 NO_LABEL = -1  # In `rating`, `reviewer` and `judge`, beside 1 for satisfied and 0 for unsatisfied.
@@ -16,8 +19,7 @@ class PoolModel:
     """A model that a task may use. Its key changes when the upstream model does, so it is validated afresh."""
 
     key: str
-    input_usd_per_mtok: float
-    output_usd_per_mtok: float
+    prices: Prices
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Terms:
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(model.key for model in self.pool)
+
+    @property
+    def list_prices(self) -> Floats:
+        return np.array([model.prices.list_price for model in self.pool])
 
 
 @dataclass(frozen=True, eq=False)

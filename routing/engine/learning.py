@@ -85,11 +85,10 @@ def _outlook(
     if not len(recent):
         return _Outlook(opening_state(terms).steering.price)
     forecast = Forecaster(terms, learner).forecast(words_of(recent), recent.input_tokens)
-    believed = sigmoid(forecast.log_odds + exploration.in_turn(len(recent)))
-    frontier = Frontier(forecast.cost, forecast.satisfaction, believed)
+    frontier = Frontier.of(forecast, exploration)
     price = frontier.price_for(goal, age=age, error=assessment.standard_error)
     usual = best_value(forecast.cost, sigmoid(forecast.log_odds + exploration.lean), price)
-    explored = float(np.mean(usual != best_value(forecast.cost, believed, price)))
+    explored = float(np.mean(usual != best_value(forecast.cost, frontier.believed, price)))
     dearly = best_value(forecast.cost, forecast.satisfaction, frontier.max_price)
     reachable = float(forecast.satisfaction[np.arange(len(recent)), dearly].mean())
     hopes = sigmoid(forecast.log_odds + Z_95 * np.sqrt(np.diag(learner.satisfaction.level_covariance))).mean(axis=0)

@@ -20,7 +20,6 @@ PRICES = 48
 # The price follows the estimate, not the truth. By the time that the evidence has doubled, the estimate has moved by
 # this share of its error.
 DOUBT_REALISED = 0.7
-NOISE_GAIN = 0.005  # Roughly how far short of the best reachable level the price stops.
 EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
 
 Worth = Literal["earns", "unproven", "never"]
@@ -96,22 +95,19 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
         return None
     forecaster = Forecaster(terms, state.learner)
     forecast = forecaster.forecast(words_of(recent), recent.input_tokens)
-    believed = sigmoid(forecast.log_odds + Exploration.of(forecaster.learner, {}, seed=0).in_turn(len(recent)))
-    frontier = Frontier(forecast.cost, forecast.satisfaction, believed)
+    frontier = Frontier.of(forecast, Exploration.of(forecaster.learner, {}, seed=0))
     prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
     curve = _curve(frontier, prices, forecaster.learner.satisfaction.level_covariance, assessment.standard_error)
     floor, reachable = float(curve.satisfaction[0]), float(curve.satisfaction[-1])
     doubt = Z_95 * float(curve.satisfaction_error[-1])
-
-    def point(target: float) -> Point:
-        return curve.point(
-            target, min(goal_for(replace(terms, target=target), assessment, state.learner), reachable - NOISE_GAIN)
-        )
-
-    targets = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
+    shown = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
+    targets = sorted(shown | {terms.target})
+    goals = np.array([goal_for(replace(terms, target=target), assessment, state.learner) for target in targets])
+    levels = frontier.levels_for(goals, age=state.steering.routed, error=assessment.standard_error)
+    points = {target: curve.point(target, level) for target, level in zip(targets, levels.tolist(), strict=True)}
     return Plan(
-        points=tuple(point(target) for target in sorted(targets | {terms.target}) if target <= reachable),
-        today=point(terms.target),
+        points=tuple(point for target, point in points.items() if target <= reachable),
+        today=points[terms.target],
         floor=floor,
         reachable=reachable,
         reachable_low=max(0.0, reachable - doubt),

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.audits import audit_probability
+from routing.engine.costs import TOKENS_PER_PRICE
 from routing.engine.exploration import DRAWS, Exploration
 from routing.engine.forecast import Forecaster
 from routing.engine.inputs import Terms
@@ -125,5 +126,5 @@ class Policy:
 
 def opening_state(terms: Terms) -> State:
     """The state of a task that has had no request."""
-    usual_cost = [(model.input_usd_per_mtok + model.output_usd_per_mtok) * USUAL_TOKENS / 1e6 for model in terms.pool]
+    usual_cost = terms.list_prices * USUAL_TOKENS / TOKENS_PER_PRICE
     return State(Learner.untrained(terms), Steering(price=OPENING_PRICE_OVER_MEDIAN * float(np.median(usual_cost))))

@@ -6,8 +6,11 @@ import numpy as np
 
 from routing.engine.arrays import Floats, Ints
 from routing.engine.assessment import Assessment
+from routing.engine.exploration import Exploration
+from routing.engine.forecast import Forecast
 from routing.engine.inputs import Terms
 from routing.engine.learner import Learner
+from routing.engine.regression import sigmoid
 from routing.engine.reporting import information
 
 MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
@@ -64,29 +67,46 @@ class Frontier:
     satisfaction: Floats
     believed: Floats  # What the choice is made on, which exploration moves away from `satisfaction`.
 
+    @classmethod
+    def of(cls, forecast: Forecast, exploration: Exploration) -> "Frontier":
+        believed = sigmoid(forecast.log_odds + exploration.in_turn(len(forecast.cost)))
+        return cls(forecast.cost, forecast.satisfaction, believed)
+
     @property
     def max_price(self) -> float:
         return max(MAX_PRICE_OVER_SPREAD * float(np.ptp(self.cost.mean(axis=0))), MIN_PRICE)
 
-    def price_for(self, goal: float, *, age: int, error: float) -> float:
-        """The price that best trades the log of cost against falling short of `goal`, `age` requests into a task.
+    def levels_for(self, goals: Floats, *, age: int, error: float) -> Floats:
+        """The satisfaction that best trades the log of cost against falling short of each goal, `age` requests in.
 
-        Where satisfaction is cheap this is the lowest price that reaches the goal. Where the last of it would multiply
-        the bill it stops short, by less as the task ages and as `error`, the estimate's standard error, falls.
+        Where satisfaction is cheap this is the goal. Where the last of it would multiply the bill it stops short, by
+        less as the task ages and as `error`, the estimate's standard error, falls.
         """
-        grown, costs = (age + 200) / GROWN, self.cost.mean(axis=0)
-        usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
-        top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * grown**1.5), MIN_PRICE)
-        thrift = max(THRIFT * min(error, 0.02) / grown, MIN_THRIFT)
-        prices = np.append(MIN_PRICE, np.maximum(top * np.geomspace(1e-4, 1, 17), MIN_PRICE))
-        cost, satisfaction = np.transpose([self._at(price) for price in prices])
-        # A free model's first paid request is not an endless rise in cost.
-        least = max(float(costs.max()) / 1_000, MIN_PRICE)
-        levels = np.linspace(satisfaction[0], np.clip(goal, satisfaction[0], satisfaction[-1]), 200)
-        loss = thrift * np.log(np.interp(levels, satisfaction, cost) + least) + (goal - levels) ** 2
-        level = levels[loss.argmin()]
+        return self._levels(goals, self._ladder(age), age, error)
+
+    def price_for(self, goal: float, *, age: int, error: float) -> float:
+        """The lowest price that reaches the goal's level."""
+        prices, _, satisfaction = ladder = self._ladder(age)
+        level = self._levels(np.array([goal]), ladder, age, error)[0]
         above = int(np.argmax(satisfaction >= level))
         return self._bisect(float(prices[max(above - 1, 0)]), float(prices[above]), level)
+
+    def _ladder(self, age: int) -> Floats:
+        """Three rows: rising prices up to the highest that a task of this age pays, their cost and satisfaction."""
+        costs = self.cost.mean(axis=0)
+        usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
+        top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * _grown(age) ** 1.5), MIN_PRICE)
+        prices = np.append(MIN_PRICE, np.maximum(top * np.geomspace(1e-4, 1, 17), MIN_PRICE))
+        return np.transpose([(price, *self._at(price)) for price in prices])
+
+    def _levels(self, goals: Floats, ladder: Floats, age: int, error: float) -> Floats:
+        _, cost, satisfaction = ladder
+        thrift = max(THRIFT * min(error, 0.02) / _grown(age), MIN_THRIFT)
+        # A free model's first paid request is not an endless rise in cost.
+        least = max(float(self.cost.mean(axis=0).max()) / 1_000, MIN_PRICE)
+        levels = np.linspace(satisfaction[0], np.clip(goals, satisfaction[0], satisfaction[-1]), 200)
+        loss = thrift * np.log(np.interp(levels, satisfaction, cost) + least) + (goals - levels) ** 2
+        return np.asarray(levels[loss.argmin(axis=0), np.arange(len(goals))])
 
     def _at(self, price: float) -> tuple[float, float]:
         """Mean cost and believed satisfaction."""
@@ -100,3 +120,7 @@ class Frontier:
             middle = (low * high) ** 0.5
             low, high = (low, middle) if self._at(middle)[1] >= level else (middle, high)
         return high
+
+
+def _grown(age: int) -> float:
+    return (age + 200) / GROWN

@@ -37,7 +37,7 @@ class Fit:
 
 def dearness(terms: Terms) -> Floats:
     """Each model's log price, standardised across the pool."""
-    prices = np.array([model.input_usd_per_mtok + model.output_usd_per_mtok for model in terms.pool])
+    prices = terms.list_prices
     logs = np.log(prices + max(prices.max() * 1e-3, 1e-9))
     return np.asarray((logs - logs.mean()) / max(logs.std(), 0.5))
 

@@ -4,7 +4,7 @@ from django.core.validators import MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-TOKENS_PER_PRICE = 1_000_000
+from routing.engine.costs import TOKENS_PER_PRICE, Prices
 
 
 class LanguageModel(models.Model):
@@ -87,9 +87,8 @@ class LanguageModel(models.Model):
         return self.enabled and not self.retired
 
     @property
-    def list_price(self) -> float:
-        """Orders models from cheap to dear when nothing is known about the requests."""
-        return self.input_usd_per_mtok + self.output_usd_per_mtok
+    def prices(self) -> Prices:
+        return Prices(self.input_usd_per_mtok, self.output_usd_per_mtok)
 
     def cost_usd(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
         """`cached_tokens` lie inside `input_tokens`."""

@@ -23,7 +23,7 @@ def judge_price(workload: Workload, asked: JudgePrice | str | None) -> JudgePric
     if asked is not None and asked not in names:
         raise InputError(f'--judge-price: "{asked}" is no price, nor a model of the pool ({suggest(asked, names)})')
     model = workload.terms.pool[workload.terms.safe if asked is None else names.index(asked)]
-    return model.input_usd_per_mtok, model.output_usd_per_mtok
+    return model.prices.input, model.prices.output
 
 
 def judge_costs(workload: Workload, run: Run, price: JudgePrice) -> Floats:

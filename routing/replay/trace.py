@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routing.config.input_files import InputError, open_text, suggest
+from routing.prompts import estimate_tokens
 from routing.replay.records import TraceLine, folded, read_json_lines
 from routing.replay.spreadsheet import read_spreadsheet
-
-CHARS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def _respell(records: Sequence[TraceLine], models: Sequence[str]) -> None:
 
 
 def _input_tokens(record: TraceLine) -> float:
-    return max(1, len(record.prompt) // CHARS_PER_TOKEN) if record.input_tokens is None else record.input_tokens
+    return estimate_tokens(record.prompt) if record.input_tokens is None else record.input_tokens
 
 
 def _missing_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:

@@ -35,8 +35,8 @@ def load_workload(trace_path: str | Path, config_path: str | Path, task: str | N
     # One task on each side can only mean each other, whatever they are called.
     unambiguous = len(config.tasks) == 1 and len(recorded) <= 1
     trace = trace_of(records, [model.key for model in terms.pool], None if unambiguous else task, source=trace_path)
-    input_prices = np.array([model.input_usd_per_mtok for model in terms.pool])
-    output_prices = np.array([model.output_usd_per_mtok for model in terms.pool])
+    input_prices = np.array([model.prices.input for model in terms.pool])
+    output_prices = np.array([model.prices.output for model in terms.pool])
     return Workload(
         task=task,
         trace=trace,
@@ -72,8 +72,6 @@ def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
         target=task.target,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,
-        pool=tuple(
-            PoolModel(name, model.input_usd_per_mtok, model.output_usd_per_mtok) for name, model in pool.items()
-        ),
+        pool=tuple(PoolModel(name, model.prices) for name, model in pool.items()),
         safe=list(pool).index(task.safe_model if task.safe_model in pool else default_safe_model(pool)),
     )

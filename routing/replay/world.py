@@ -6,6 +6,7 @@ import numpy as np
 
 from routing.config.input_files import InputError
 from routing.engine.arrays import Floats, Ints
+from routing.engine.costs import Prices, safe_place
 from routing.engine.inputs import NO_LABEL, Terms
 from routing.replay.scenario import Change, Scenario
 from routing.replay.workload import Workload
@@ -88,9 +89,8 @@ class World:
         if not self._present.any():
             raise InputError("scenario: no model is left in the pool")
         pool = tuple(self._models[index] for index in self.pool)
-        dearest = int(np.argmax([model.input_usd_per_mtok + model.output_usd_per_mtok for model in pool]))
-        safe = self.pool.tolist().index(self._terms.safe) if self._present[self._terms.safe] else dearest
-        return replace(self._terms, pool=pool, safe=safe)
+        named = self.pool.tolist().index(self._terms.safe) if self._present[self._terms.safe] else None
+        return replace(self._terms, pool=pool, safe=safe_place([model.prices for model in pool], named))
 
     def next_rows(self, count: int) -> Ints:
         """The trace's next rows. It is reshuffled each time that it runs out."""
@@ -101,7 +101,7 @@ class World:
 
     def answer(self, rows: Ints, model: Ints) -> Answers:
         score, output_tokens = self._scores[rows, model], self._output_tokens[rows, model]
-        prices = np.array([(each.input_usd_per_mtok, each.output_usd_per_mtok) for each in self._models])[model]
+        prices = np.array([(each.prices.input, each.prices.output) for each in self._models])[model]
         mood, speaks, answers, errs, reviews = self._rng.random((5, len(rows)))
         delays = self._delay * np.minimum(self._rng.exponential(size=(2, len(rows))), MAX_DELAY)
         happy = mood < score
@@ -136,10 +136,6 @@ class World:
             room = scores if change.loses_points > 0 else 1 - scores
             scores -= room * np.clip(change.loses_points / 100 / max(room.mean(), 1e-9), -1, 1)
         if (factor := change.price_factor) is not None:
-            model = replace(
-                model,
-                input_usd_per_mtok=model.input_usd_per_mtok * factor,
-                output_usd_per_mtok=model.output_usd_per_mtok * factor,
-            )
+            model = replace(model, prices=Prices(model.prices.input * factor, model.prices.output * factor))
         self._models[index] = model
         self._present[index] = (self._present[index] or change.joins) and not change.leaves

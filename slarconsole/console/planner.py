@@ -24,7 +24,7 @@ class Row:
 
 
 def _colours(plan: TaskPlan) -> dict[int, str]:
-    ordered = sorted(plan.pool, key=lambda model: (model.list_price, model.pk))
+    ordered = sorted(plan.pool, key=lambda model: (model.prices.list_price, model.pk))
     return {model.pk: figures.series_colour(place) for place, model in enumerate(ordered)}
 
 

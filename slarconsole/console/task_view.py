@@ -42,5 +42,5 @@ class TaskView:
         """The pool and any other model that answered, cheapest first. A colour does not depend on the range."""
         pool = set(self.task.models.values_list("pk", flat=True))
         models = LanguageModel.objects.filter(pk__in=pool | set(totals.slice.tolist()))
-        ordered = sorted(models, key=lambda model: (model.pk not in pool, model.list_price, model.pk))
+        ordered = sorted(models, key=lambda model: (model.pk not in pool, model.prices.list_price, model.pk))
         return [(model, series_colour(place)) for place, model in enumerate(ordered)]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from hypothesis import strategies as st
 
+from routing.engine.costs import Prices
 from routing.engine.evidence import Evidence, tally
 from routing.engine.inputs import NO_LABEL, PoolModel, Rows, Terms
 from routing.engine.learning import update
@@ -18,7 +19,7 @@ EASY, HARD = "hello thanks please greet the team", "prove the integral of this m
 
 
 def make_terms(prices=(0.2, 2.0), target=0.75, **changes):
-    pool = tuple(PoolModel(f"m{index}", price, 4 * price) for index, price in enumerate(prices))
+    pool = tuple(PoolModel(f"m{index}", Prices(price, 4 * price)) for index, price in enumerate(prices))
     return replace(Terms(target, 0.05, False, pool, safe=len(pool) - 1), **changes)
 
 

@@ -7,7 +7,8 @@ from routing.config.input_files import InputError
 from routing.engine.assessment import assess
 from routing.replay.references import references
 from routing.replay.scenario import Change, Judge, Scenario, read_scenario
-from routing.replay.simulation import FEEDBACK, POLICIES, Product, parse_feedback, simulate
+from routing.replay.simulation import POLICIES, Product, simulate
+from routing.replay.world import FEEDBACK, parse_feedback
 from tests.support.synthetic import by_model, make_workload
 
 WORKLOAD = make_workload()
