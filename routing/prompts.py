@@ -49,3 +49,11 @@ def shortened(text: str, chars: int) -> str:
 def storable(text: str) -> str:
     """Shortened if very long, and without what Postgres cannot hold: NUL and lone surrogates."""
     return shortened(text, MAX_STORED_CHARS).replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def call_id_of(message: Mapping[str, Any]) -> str | None:
+    """What identifies the first tool call of an assistant's message; None if it calls no tool."""
+    calls = message.get("tool_calls")
+    if isinstance(calls, list) and calls:
+        return f"id:{isinstance(calls[0], dict) and calls[0].get('id')}"
+    return "function_call" if message.get("function_call") else None

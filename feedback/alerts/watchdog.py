@@ -13,8 +13,7 @@ from feedback.alerts.finding import Finding, moment
 from feedback.alerts.life_cycle import reconcile
 from feedback.models import Alert, AlertKind
 from routing import clock
-from routing.http.errors import StoreUnavailable
-from routing.log.database_threads import DatabaseThreads
+from routing.log.database_threads import DatabaseThreads, StoreUnavailable
 from routing.process.runtime import QUERY_TIMEOUT_S, Runtime
 
 logger = logging.getLogger(__name__)

@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from feedback.intake.record import new_feedback
-from feedback.models import Feedback, Signal
-from feedback.settling.facts import Facts
+from feedback.models import Feedback
 from routing.models import ApiKey, Decision
 
 
@@ -38,11 +36,3 @@ def _meant_by(feedback: Feedback, decisions: Sequence[Any]) -> Any:
             -abs(decision.created_at - feedback.received_at),
         ),
     )
-
-
-def regenerate_complaints(newcomers: Sequence[Facts]) -> list[Feedback]:
-    return [
-        new_feedback(Signal.REGENERATE, at=facts.created_at, decision_id=facts.regenerates, key_id=facts.key_id)
-        for facts in newcomers
-        if facts.regenerates
-    ]

@@ -4,10 +4,8 @@ Audits go in the order of a random lot, and the cap is released evenly over the 
 sample of all hours and lengths, rather than the morning's traffic or the short answers.
 """
 
-import random
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -18,12 +16,10 @@ from feedback.intake.record import new_feedback
 from feedback.judge.verdicts import most_input_tokens, question_for
 from feedback.models import Feedback, JudgeCall, Signal, Source
 from feedback.rollups.buckets import DAY, floor_to
-from feedback.settling.restating import Restatement
 from routing import clock
 from routing.log.records import write_records
 from routing.models import Decision, LanguageModel, Task
 
-WAITS_FOR = timedelta(days=3)
 HEAD_START = 0.1  # The share of the cap that is there at midnight.
 DISCARDED_AT_ONCE = 50
 
@@ -39,22 +35,11 @@ class Case:
     question: dict[str, Any]
 
 
-def queued_for_judge(changes: Sequence[Restatement], now: datetime) -> list[JudgeCall]:
-    """A place for each audit whose answer has been reported. One that has a place keeps it, lot and all."""
-    reported = [c.facts for c in changes if c.new.audit and c.new.answered and c.new.cost_reported]
-    judged = set(Task.objects.exclude(judge_model=None).values_list("pk", flat=True)) if reported else set()
-    return [
-        JudgeCall(decision_id=facts.id, task_id=facts.task_id, created_at=facts.created_at, lot=random.random())
-        for facts in reported
-        if facts.task_id in judged and facts.created_at > now - WAITS_FOR
-    ]
-
-
 def _case(call: JudgeCall, task: Task, judge: LanguageModel, now: datetime) -> Case | None:
     """None if this judge may not, or need not, see it."""
     due = Decision.objects.filter(pk=call.pk, judge_revision=task.judge_revision, settlement__answered=True)
     found = due.values_list("allow", "prompt_text__text", "response_text__text").first()
-    if found is None or call.created_at < now - WAITS_FOR:
+    if found is None or call.created_at < now - JudgeCall.WAITS_FOR:
         return None
     allow, prompt, response = found
     if prompt is None or response is None or (allow is not None and judge.pk not in allow):

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 
 from routing.models import Task
@@ -6,6 +8,8 @@ from routing.models.links import LOOSE, decision_key
 
 class JudgeCall(models.Model):
     """An audit's place in the judge's queue. Once made, it is also the record of what the day's cap has paid for."""
+
+    WAITS_FOR = timedelta(days=3)  # After this an audit is left to reviewers.
 
     decision = decision_key("judge_call")
     task = models.ForeignKey(Task, related_name="+", **LOOSE)

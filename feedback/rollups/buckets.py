@@ -1,5 +1,9 @@
 """The time buckets of rollups, and how a period is covered by as few of them as possible."""
 
+from datetime import UTC, datetime
+
+from django.conf import settings
+
 from feedback.models import Cut
 
 MOMENT, FIVE_MINUTES, HOUR, DAY = 10, 300, 3600, 86_400
@@ -38,3 +42,8 @@ def cover(start: int, end: int, spans: tuple[int, ...]) -> list[tuple[int, int, 
     if first >= last:
         return cover(start, end, finer)
     return [*cover(start, first, finer), (span, first, last), *cover(last, end, finer)]
+
+
+def decisions_kept_from(now: datetime) -> datetime:
+    """A midnight, so that each day's decisions are either all kept or all due to go."""
+    return datetime.fromtimestamp(floor_to(now.timestamp() - settings.DECISION_DAYS * DAY, DAY), UTC)

@@ -9,15 +9,16 @@ from uuid import UUID
 
 from django.db import transaction
 
-from feedback.intake.references import joined_by_reference, regenerate_complaints
-from feedback.judge.queue import queued_for_judge
+from feedback.intake.record import new_feedback
+from feedback.intake.references import joined_by_reference
 from feedback.leases import current_turn, take_turn
-from feedback.models import Progress
+from feedback.models import Feedback, Progress, Signal
+from feedback.rollups.buckets import decisions_kept_from
 from feedback.settling.facts import Facts, facts_of
+from feedback.settling.judge_queue import queued_for_judge
 from feedback.settling.restating import restate
 from feedback.settling.rolling_up import updated_key_spend, updated_rollups
 from feedback.settling.user_cap import cap_raters
-from feedback.upkeep.retention import decisions_kept_from
 from routing import clock
 from routing.log import bulk
 from routing.log.records import unsettled_marks
@@ -62,6 +63,14 @@ def _silence_marks(decisions: Sequence[Facts], now: datetime) -> list[Unsettled]
     ]
 
 
+def _regenerate_complaints(newcomers: Sequence[Facts]) -> list[Feedback]:
+    return [
+        new_feedback(Signal.REGENERATE, at=facts.created_at, decision_id=facts.regenerates, key_id=facts.key_id)
+        for facts in newcomers
+        if facts.regenerates
+    ]
+
+
 def _settle_batch(now: datetime) -> bool:
     turn = current_turn(JOB)
     marks, decision_ids, references = _due(now)
@@ -75,7 +84,7 @@ def _settle_batch(now: datetime) -> bool:
     cap_raters(changes)
     newcomers = [change.facts for change in changes if change.old is None]
     references.update(facts.reference for facts in newcomers if facts.reference)
-    found = joined_by_reference(references) + regenerate_complaints(newcomers)
+    found = joined_by_reference(references) + _regenerate_complaints(newcomers)
     later = _silence_marks(newcomers, now) + unsettled_marks([UUID(str(f.decision_id)) for f in found], due_at=now)
     rollups, key_spend = updated_rollups(changes, now), updated_key_spend(changes)
     judge_calls = queued_for_judge(changes, now)

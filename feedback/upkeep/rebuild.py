@@ -9,13 +9,12 @@ from django.db import transaction
 from feedback.learning.job import learn, start_afresh
 from feedback.leases import current_turn, run_job, take_turn
 from feedback.models import Rollup, Settlement
-from feedback.rollups.buckets import DAY, floor_to
+from feedback.rollups.buckets import DAY, decisions_kept_from, floor_to
 from feedback.settling import settle as settling
 from feedback.settling.facts import facts_of
 from feedback.settling.marking import id_pages, mark_for_settling
 from feedback.settling.restating import Restatement
 from feedback.settling.rolling_up import Deltas, as_rollups, deltas_of
-from feedback.upkeep.retention import decisions_kept_from
 from routing import clock
 from routing.ids import first_id_at
 from routing.log import bulk

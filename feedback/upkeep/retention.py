@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from math import inf
 from typing import Any
 
-from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import QuerySet
 
-from feedback.judge.queue import WAITS_FOR
 from feedback.models import Cut, Feedback, JudgeCall, Rollup, Settlement
-from feedback.rollups.buckets import DAY, KEPT_FOR_S, floor_to
+from feedback.rollups.buckets import KEPT_FOR_S, decisions_kept_from
 from routing import clock
 from routing.ids import first_id_at
 from routing.models import Decision, Outcome, PromptText, ResponseText, Task
@@ -21,11 +19,6 @@ from routing.models import Decision, Outcome, PromptText, ResponseText, Task
 JOB = "retention"
 BATCH = 1000
 BUCKETS_PER_BATCH = 100
-
-
-def decisions_kept_from(now: datetime) -> datetime:
-    """A midnight, so that each day's decisions are either all kept or all due to go."""
-    return datetime.fromtimestamp(floor_to(now.timestamp() - settings.DECISION_DAYS * DAY, DAY), UTC)
 
 
 def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> None:
@@ -41,7 +34,7 @@ def _batches(now: datetime) -> Iterator[None]:
         for text in (PromptText, ResponseText):
             expired = text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days))
             yield from _delete(expired, by="created_at")
-    yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - WAITS_FOR - timedelta(days=1))))
+    yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - JudgeCall.WAITS_FOR - timedelta(days=1))))
     yield from _delete(Session.objects.filter(expire_date__lt=now))
     for task in tasks:
         for span, kept_s in KEPT_FOR_S.items():

@@ -24,8 +24,9 @@ from routing.api.schemas import (
     reply,
 )
 from routing.decide.conversations import Conversation, Turn
-from routing.http.errors import Refusal, StoreUnavailable
+from routing.http.errors import Refusal
 from routing.ids import parse_id, tag_of
+from routing.log.database_threads import StoreUnavailable
 from routing.log.outcomes import outcome_records
 from routing.models import Decision, LanguageModel, Outcome, Scope, Task
 from routing.models.decision import unpack_candidates

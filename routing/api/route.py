@@ -2,9 +2,10 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 from uuid import UUID
 
+import orjson
 from django.http import HttpResponse
 from ninja import Router
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from routing.api.handler import ApiRequest
 from routing.api.schemas import (
@@ -21,18 +22,29 @@ from routing.api.schemas import (
     only,
     reply,
 )
-from routing.decide.choose import Ask, Decided
-from routing.decide.conversations import Conversation, Turn
-from routing.decide.eligibility import allowed_ids, eligible_models
+from routing.decide.chat_format import read_chat
+from routing.decide.choose import Decided
+from routing.decide.conversations import Turn
+from routing.decide.request import RouterRequest
+from routing.decide.service import service_of
 from routing.http.errors import Refusal
 from routing.models import Scope
-from routing.process.config_cache import LiveTask
-from routing.prompts import estimate_tokens, text_of
 
 MAX_MESSAGES = 100_000
 MAX_ALLOWED = 1000
 
 router = Router(tags=["Route"])
+
+
+def _writable(schema: dict[str, Any]) -> dict[str, Any]:
+    try:
+        orjson.dumps([schema])
+    except orjson.JSONEncodeError as error:
+        raise ValueError(f"it cannot be written as JSON ({error})") from None
+    return schema
+
+
+Schema = Annotated[dict[str, Any], AfterValidator(_writable)]
 
 
 class RouteIn(Body):
@@ -41,6 +53,8 @@ class RouteIn(Body):
     messages: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES)] | None = Field(
         None, description="A conversation in OpenAI's format, instead of `prompt`."
     )
+    tools: list[Schema] | None = Field(None, description="The tools that the call will offer, in OpenAI's format.")
+    response_format: Schema | None = Field(None, description="As the call will send it.")
     input_tokens: Tokens | None = Field(None, description="Estimated from the text when left out.")
     reference: CallerId | None = Field(None, description="Your own message id, to send feedback by.")
     conversation: CallerId | None = None
@@ -73,19 +87,19 @@ class RouteBatchOut(BaseModel):
     items: list[RouteOut | ErrorOut]
 
 
-def _admitted(request: ApiRequest, body: RouteIn) -> tuple[LiveTask, Ask, Conversation]:
-    config, caller = request.runtime.config, request.caller
-    live = config.live_task(body.task, caller)
-    text = body.prompt or text_of(body.messages or ())
-    if not text:
+def _request_of(body: RouteIn) -> RouterRequest:
+    messages = body.messages or [{"role": "user", "content": body.prompt}]
+    request = read_chat({"messages": messages, "tools": body.tools, "response_format": body.response_format})
+    if not request.text:
         raise Refusal(422, "invalid_field", "messages: they have no content.", param="messages")
-    tokens = estimate_tokens(text) if body.input_tokens is None else body.input_tokens
-    allowed = allowed_ids(live, body.allow)
+    if body.input_tokens is not None:
+        request.input_tokens = body.input_tokens
+    request.messages = body.messages or ()
+    request.reference, request.conversation, request.user = body.reference, body.conversation, body.user
+    request.allow = body.allow
     measured = "input_tokens" if body.input_tokens else "prompt" if body.prompt else "messages"
-    eligible = eligible_models(live, tokens, allowed, param=measured)
-    request.runtime.limits.admit(caller.key, config.spend)
-    ask = Ask(text, tokens, eligible, caller.key.pk, body.reference, body.conversation, body.user, allowed)
-    return live, ask, Conversation(caller, live.task.pk, body.conversation, body.messages or ())
+    request.params = {"allow": "allow", "input": measured}
+    return request
 
 
 def _turn(decided: Decided) -> Turn:
@@ -106,21 +120,19 @@ def _described(decided: Decided) -> dict[str, Any]:
 
 async def _route_each(request: ApiRequest, bodies: Sequence[RouteIn | Refusal]) -> list[dict[str, Any] | Refusal]:
     request.caller.require(Scope.ROUTE)
-    runtime = request.runtime
-    await runtime.notice_tasks(*{body.task for body in accepted(bodies)})
-    results = attempt_each(bodies, lambda body: _admitted(request, body))
+    runtime, caller, service = request.runtime, request.caller, service_of(request.scope)
+    config = await runtime.notice_tasks(*{body.task for body in accepted(bodies)})
+    results = attempt_each(
+        bodies, lambda body: service.admit(caller, config.live_task(body.task, caller), _request_of(body))
+    )
     admitted = accepted(results)
-    remembered = await runtime.cache.read([key for _, _, conversation in admitted for key in conversation.keys])
-    for live, ask, conversation in admitted:
-        conversation.steer(ask, live, remembered)
-    decisions = await runtime.route([(live, ask) for live, ask, _ in admitted])
-    runtime.limits.charge(request.caller.key, sum(decided.cost_usd for decided in decisions))
+    decisions = await service.route(admitted)
     await runtime.cache.write(
         [
             entry
-            for (_, ask, conversation), decided in zip(admitted, decisions, strict=True)
-            if ask.conversation
-            for entry in conversation.entries(_turn(decided))
+            for each, decided in zip(admitted, decisions, strict=True)
+            if each.ask.conversation
+            for entry in each.conversation.entries(_turn(decided))
         ]
     )
     described = map(_described, decisions)

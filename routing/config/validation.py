@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from routing.config.schema import MAX_USD, pool_problems
 from routing.models import LanguageModel, Task
+from routing.models.links import MAX_COUNT
 from routing.upstream.credentials import name_problem, pairing_problem
 
-MAX_COUNT = 2**31 - 1  # What Postgres stores, so that an embedded store can always move there.
 ROLES = ("safe_model", "pinned_model", "judge_model")
 PRICES = ("input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok")
 

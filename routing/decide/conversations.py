@@ -12,7 +12,7 @@ from routing.decide.choose import Ask
 from routing.models import LanguageModel
 from routing.process.cache.machine import Entry
 from routing.process.config_cache import Caller, LiveTask
-from routing.prompts import text_of
+from routing.prompts import call_id_of, text_of
 
 PROMPT_CACHE_S = 600  # Providers keep an idle prompt for five to ten minutes.
 MIN_CACHED_TOKENS = 1024  # Few of them cache a shorter one.
@@ -32,14 +32,6 @@ class Turn(NamedTuple):
     @classmethod
     def ended_now(cls, decision_id: UUID, model: LanguageModel, *, routed: bool, tokens: int) -> "Turn":
         return cls(decision_id.hex, model.pk, routed, tokens, clock.now().timestamp())
-
-
-def call_id_of(message: Mapping[str, Any]) -> str | None:
-    """What identifies the first tool call of an assistant's message; None if it calls no tool."""
-    calls = message.get("tool_calls")
-    if isinstance(calls, list) and calls:
-        return f"id:{isinstance(calls[0], dict) and calls[0].get('id')}"
-    return "function_call" if message.get("function_call") else None
 
 
 class Conversation:

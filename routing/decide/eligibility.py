@@ -1,34 +1,90 @@
-from collections.abc import Collection
+"""Which models of a pool can take a request."""
 
+import asyncio
+from collections.abc import Sequence
+
+from routing.decide.choose import Ask
+from routing.decide.request import RouterRequest
 from routing.http.errors import Refusal
+from routing.models import LanguageModel
 from routing.process.config_cache import LiveTask
+from routing.process.limits import SHARE_EVERY_S, Limits
+from routing.upstream.client import Endpoints
+
+TOOL_LOOP_WAIT_S = 5.0
+_ASKED_FOR = {
+    "supports_tools": ("tools", "tools"),
+    "supports_images": ("images", "messages"),
+    "supports_structured_output": ("structured output", "response_format"),
+}
 
 
-def allowed_ids(live: LiveTask, allow: Collection[str] | None, *, param: str = "allow") -> list[int] | None:
-    """The ids of the task's models that `allow` names, its judge included. None: no limit."""
-    if allow is None:
+def allowed_ids(live: LiveTask, request: RouterRequest) -> list[int] | None:
+    """The ids of the task's models that the request allows, its judge included. None: no limit."""
+    if (allow := request.allow) is None:
         return None
     if not any(model.name in allow for model in live.pool):
-        names = ", ".join(model.name for model in live.pool)
+        param, names = request.params["allow"], ", ".join(model.name for model in live.pool)
         message = f"{param}: it names none of the models that the task can use now ({names})."
         raise Refusal(422, "no_allowed_model", message, param=param)
     judge = live.task.judge_model
     return [model.pk for model in dict.fromkeys([*live.pool, *([judge] if judge else [])]) if model.name in allow]
 
 
-def eligible_models(live: LiveTask, tokens: int, allowed: Collection[int] | None, *, param: str) -> list[bool]:
-    """For each model of the pool, whether it is allowed and has room for `tokens`. At least one is."""
-    permitted = [allowed is None or model.pk in allowed for model in live.pool]
-    eligible = [
-        ok and (model.context_tokens is None or tokens <= model.context_tokens)
-        for ok, model in zip(permitted, live.pool, strict=True)
-    ]
-    if not any(eligible):
-        largest = max(model.context_tokens or 0 for ok, model in zip(permitted, live.pool, strict=True) if ok)
-        raise too_long(tokens, largest, param=param)
-    return eligible
+def eligible_models(
+    live: LiveTask, request: RouterRequest, allowed: list[int] | None, endpoints: Endpoints | None
+) -> list[bool]:
+    """For each model of the pool, whether it is allowed, able, and has room. At least one is.
+
+    With `endpoints` the service will make the call, so a model's endpoint must also be able to take it.
+    """
+    models = [model for model in live.pool if allowed is None or model.pk in allowed]
+    if endpoints:
+        models = _callable(live, request, models, endpoints)
+    for ability in request.needs:
+        if not (models := [model for model in models if getattr(model, ability)]):
+            raise _unsupported(*_ASKED_FOR[ability])
+    sizes = {model.pk: endpoints[model].context_tokens if endpoints else model.context_tokens for model in models}
+    # Clients often name a limit far above any real answer, so room for all of it is preferred and not required.
+    for tokens in (request.input_tokens + max(request.max_output_tokens, 0), request.input_tokens):
+        if roomy := {pk for pk, size in sizes.items() if size is None or tokens <= size}:
+            return [model.pk in roomy for model in live.pool]
+    param, largest = request.params["input"], max(size or 0 for size in sizes.values())
+    message = f"{param}: about {request.input_tokens:,} tokens, but the largest context on offer holds {largest:,}."
+    raise Refusal(400, "context_length_exceeded", message, param=param)
 
 
-def too_long(tokens: int, largest: int, *, param: str) -> Refusal:
-    message = f"{param}: about {tokens:,} tokens, but the largest context on offer holds {largest:,}."
-    return Refusal(400, "context_length_exceeded", message, param=param)
+def _callable(
+    live: LiveTask, request: RouterRequest, models: list[LanguageModel], endpoints: Endpoints
+) -> list[LanguageModel]:
+    if not (models := [model for model in models if model.base_url]):
+        message = f"None of the models on offer in the task {live.task.slug!r} has a base URL for the gateway to call."
+        raise Refusal(503, "no_endpoint", message, headers={"x-should-retry": "false"})
+    if request.many_choices and not (models := [model for model in models if endpoints[model].quirks.many_choices]):
+        raise _unsupported("more than one choice", "n")
+    return models
+
+
+def all_busy() -> Refusal:
+    message = "Every model that could take this request is at its concurrency limit. Retry in a moment."
+    return Refusal(429, "models_busy", message, headers={"Retry-After": "1"})
+
+
+def _unsupported(what: str, param: str) -> Refusal:
+    return Refusal(400, "unsupported_request", f"{param}: none of the models on offer supports {what}.", param=param)
+
+
+async def keep_available(ask: Ask, pool: Sequence[LanguageModel], endpoints: Endpoints, limits: Limits) -> None:
+    """Leave out the models that are full or resting. A tool loop waits for its model, and tries it even in a rest."""
+    if ask.stays_on is not None:
+        for _ in range(round(TOOL_LOOP_WAIT_S / SHARE_EVERY_S)):
+            if limits.has_room(pool[ask.stays_on]):
+                break
+            await asyncio.sleep(SHARE_EVERY_S)
+        else:
+            ask.stays_on = None
+    free = [ok and limits.has_room(model) for ok, model in zip(ask.eligible, pool, strict=True)]
+    if not any(free):
+        raise all_busy()
+    fit = [ok and (at == ask.stays_on or not endpoints[pool[at]].breaker.resting) for at, ok in enumerate(free)]
+    ask.eligible = fit if any(fit) else free

@@ -5,10 +5,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from routing.decide.choose import Ask
-from routing.decide.conversations import Conversation
-from routing.decide.eligibility import allowed_ids
-from routing.gateway.candidates import fitting_models, keep_available
+from routing.decide.service import service_of
 from routing.gateway.fallback import Fallback
 from routing.gateway.protocols.chat import parse_request
 from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, read_body, refusing, secret_of, send_json
@@ -60,20 +57,10 @@ async def _decide(scope: AsgiScope, caller: Caller, raw: bytes) -> Fallback:
     began, runtime, chat = time.monotonic(), runtime_of(scope), parse_request(scope, raw)
     endpoints: Endpoints = scope["state"]["endpoints"]
     live = await _live_task(runtime, caller, chat.body["model"])
-    allowed = allowed_ids(live, chat.allow, param="X-Slar-Allow")
-    fitting = fitting_models(live, chat, allowed, endpoints)
-    runtime.limits.admit(caller.key, runtime.config.spend)
-    ask = Ask(
-        chat.text, chat.input_tokens, fitting, caller.key.pk, chat.reference, chat.conversation, chat.user, allowed
-    )
-    conversation = Conversation(caller, live.task.pk, chat.conversation, chat.body["messages"])
-    conversation.follow_answers(retried=chat.retried)
-    conversation.steer(ask, live, await runtime.cache.read(conversation.keys))
-    await keep_available(ask, live.pool, endpoints, runtime.limits)
-    decided, logged = await runtime.route_ahead(live, ask)
-    if caller.key.monthly_cap_usd is not None:
-        logged.add_done_callback(lambda _: runtime.limits.charge(caller.key, decided.cost_usd))
-    return Fallback(runtime, endpoints, caller.key, live.task, chat, conversation, decided, logged, began)
+    service = service_of(scope)
+    admitted = service.admit(caller, live, chat.request, endpoints)
+    decided, logged = await service.route_ahead(admitted)
+    return Fallback(runtime, endpoints, caller.key, live.task, chat, admitted.conversation, decided, logged, began)
 
 
 async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from routing import clock
 from routing.decide.choose import Decided
 from routing.decide.conversations import Conversation, Turn
-from routing.gateway.candidates import all_busy
+from routing.decide.eligibility import all_busy
 from routing.gateway.protocols.chat import ChatRequest
 from routing.gateway.relay import Relay
 from routing.http.asgi import Send, send_json, send_refusal
@@ -99,9 +99,11 @@ class Fallback:
     async def _remember(self, relay: Relay) -> None:
         await self.decision_logged  # A client that leaves during this wait has had no answer.
         decision, model, answer = self.decided.decision, relay.endpoint.model, relay.answer
-        tokens = self.chat.input_tokens + answer.usage(self.chat.input_tokens).output_tokens
+        tokens = self.chat.request.input_tokens + answer.usage(self.chat.request.input_tokens).output_tokens
         turn = Turn.ended_now(decision.id, model, routed=decision.routed, tokens=tokens)
-        await self.runtime.cache.write(self.conversation.answer_entries(turn, model, self.chat.text, answer.call_id))
+        await self.runtime.cache.write(
+            self.conversation.answer_entries(turn, model, self.chat.request.text, answer.call_id)
+        )
 
     def _headers(self, model: LanguageModel) -> dict[str, str]:
         decision = str(self.decided.decision.id)
@@ -134,7 +136,7 @@ class Fallback:
     def _outcome(self) -> tuple[Outcome, LanguageModel]:
         relay, blamed = self._relay, [model.pk for model, each in self._failures if each.fault.value.blames_model]
         if relay:
-            model, usage = relay.endpoint.model, relay.answer.usage(self.chat.input_tokens)
+            model, usage = relay.endpoint.model, relay.answer.usage(self.chat.request.input_tokens)
             failed = model.pk in blamed
         elif self._failures:
             (model, failure), usage = self._verdict(), TokenCounts(0, 0)

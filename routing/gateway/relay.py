@@ -111,6 +111,6 @@ class Relay:
         await self._flush(more=False)
 
     def _estimate(self) -> dict[str, Any]:
-        prompt, completion, *_ = self.answer.usage(self._chat.input_tokens)
+        prompt, completion, *_ = self.answer.usage(self._chat.request.input_tokens)
         counts = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
         return {**counts, "estimated": True}

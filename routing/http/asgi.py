@@ -8,7 +8,8 @@ from typing import Any
 
 import orjson
 
-from routing.http.errors import Refusal
+from routing.http.errors import Refusal, store_unavailable
+from routing.log.database_threads import StoreUnavailable
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +82,8 @@ def refusing(app: App) -> App:
             pass
         except Refusal as refusal:
             await send_refusal(send, refusal)
+        except StoreUnavailable:
+            await send_refusal(send, store_unavailable())
         except Exception:
             logger.exception("%s %r failed", scope["method"], scope["path"])
             await send_refusal(send, Refusal(500, "internal_error", "The service failed; its log has the cause."))

@@ -21,7 +21,6 @@ class Refusal(Exception):
         return {"error": {"message": message, "type": kind, "param": param, "code": self.code}}
 
 
-class StoreUnavailable(Refusal):
-    def __init__(self) -> None:
-        message = "The database cannot be reached and nothing was recorded. Retry in a few seconds."
-        super().__init__(503, "store_unavailable", message, headers={"Retry-After": "5"})
+def store_unavailable() -> Refusal:
+    message = "The database cannot be reached and nothing was recorded. Retry in a few seconds."
+    return Refusal(503, "store_unavailable", message, headers={"Retry-After": "5"})

@@ -5,9 +5,11 @@ from typing import TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
-from routing.http.errors import StoreUnavailable
-
 T = TypeVar("T")
+
+
+class StoreUnavailable(Exception):
+    """The database did not answer, or takes no writes."""
 
 
 def _on_live_connection(work: Callable[[], T]) -> T:

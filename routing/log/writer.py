@@ -9,8 +9,7 @@ from functools import partial
 
 from django.db import DataError, IntegrityError, models
 
-from routing.http.errors import StoreUnavailable
-from routing.log.database_threads import DatabaseThreads
+from routing.log.database_threads import DatabaseThreads, StoreUnavailable
 from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
 

@@ -3,24 +3,21 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
 from datetime import datetime
 from typing import Any, TypeVar
 
-import numpy as np
 from django.conf import settings
 
 from routing import clock
-from routing.decide.choose import Ask, Decided, decide, safe_choice
-from routing.http.errors import Refusal, StoreUnavailable
+from routing.http.errors import Refusal
 from routing.ids import new_id
-from routing.log.database_threads import DatabaseThreads
+from routing.log.database_threads import DatabaseThreads, StoreUnavailable
 from routing.log.records import write_records
 from routing.log.spool import Spool
 from routing.log.writer import LogWriter
-from routing.models import Reason, Unlogged
+from routing.models import Unlogged
 from routing.models.api_key import digest_of
 from routing.process.cache.shared import SharedCache
 from routing.process.config_cache import Caller, ConfigCache, LiveTask, load_config_cache
@@ -43,12 +40,10 @@ class Runtime:
         self.cache = SharedCache()
         self.limits = Limits()
         self.unlogged: dict[int, Unlogged] = {}  # By task, until the database takes the count.
-        self._rng = np.random.default_rng()
         self._readers = DatabaseThreads("reader", 4)
         self._refresher = DatabaseThreads("refresher", 1)
         self._hurry = asyncio.Event()
         self._next_refresh = asyncio.Event()
-        self._undecided: dict[int, tuple[LiveTask, list[Ask], list[asyncio.Future[Decided]]]] = {}
         self._loops: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
@@ -144,70 +139,7 @@ class Runtime:
             await self.refresh()
         return self.config
 
-    def decide(self, live: LiveTask, ask: Ask) -> asyncio.Future[Decided]:
-        """Requests that arrive in one turn of the event loop share one pass through the predictor."""
-        loop = asyncio.get_running_loop()
-        if not self._undecided:
-            loop.call_soon(self._decide_waiting)
-        _, asks, results = self._undecided.setdefault(id(live), (live, [], []))
-        asks.append(ask)
-        results.append(loop.create_future())
-        return results[-1]
-
-    def _decide_waiting(self) -> None:
-        batches, self._undecided = self._undecided, {}
-        for live, asks, results in batches.values():
-            try:
-                for result, decided in zip(results, decide(live, asks, now=clock.now(), rng=self._rng), strict=True):
-                    if not result.cancelled():
-                        result.set_result(decided)
-            except Exception as error:
-                for result in results:
-                    if not result.done():
-                        result.set_exception(error)
-
-    async def route(self, requests: Sequence[tuple[LiveTask, Ask]]) -> list[Decided]:
-        """Decide and commit. If nothing can be recorded, each request gets the safe model and is only counted."""
-        results = [self.decide(live, ask) for live, ask in requests]
-        decisions = [await result for result in results]
-        try:
-            await self.writer.commit([record for decided in decisions for record in decided.records])
-        except StoreUnavailable:
-            for (live, ask), decided in zip(requests, decisions, strict=True):
-                self._serve_unlogged(live, ask, decided)
-        return decisions
-
-    async def route_ahead(self, live: LiveTask, ask: Ask) -> tuple[Decided, asyncio.Future[None]]:
-        """Decide, and leave the commit running beside the call to the model. Await it before replying.
-
-        After trouble with the store the commit comes first, so that it can still send the request to the safe model.
-        """
-        logged = asyncio.get_running_loop().create_future()
-        if self.writer.log_may_lag:
-            logged.set_result(None)
-            return (await self.route([(live, ask)]))[0], logged
-        decided = await self.decide(live, ask)
-
-        def finish(commit: asyncio.Future[None]) -> None:
-            if commit.exception():
-                self._count_unlogged(live, decided.decision.created_at)
-            if not logged.cancelled():
-                logged.set_result(None)
-
-        self.writer.commit(decided.records).add_done_callback(finish)
-        return decided, logged
-
-    def _serve_unlogged(self, live: LiveTask, ask: Ask, decided: Decided) -> None:
-        decision = decided.decision = copy(decided.decision)  # A write that timed out may still be reading it.
-        decision.audit = False
-        if decision.reason != Reason.PINNED:
-            predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}
-            safe = live.pool[safe_choice(live, ask.choosable, [predicted.get(model.pk, 0) for model in live.pool])]
-            decided.ranking.sort(key=lambda model: model is not safe)
-            decided.predicted, decision.model_id, decision.reason = predicted[safe.pk], safe.pk, Reason.LEARNER_FAULT
-        self._count_unlogged(live, decision.created_at)
-
-    def _count_unlogged(self, live: LiveTask, at: datetime) -> None:
+    def count_unlogged(self, live: LiveTask, at: datetime) -> None:
         if live.task.pk not in self.unlogged:
             logger.error("Neither the database nor the disk takes records: task %s goes unlogged", live.task.slug)
             self.unlogged[live.task.pk] = Unlogged(id=new_id(at), task_id=live.task.pk, first_at=at, requests=0)

@@ -9,7 +9,6 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from routing.http.asgi import MAX_BODY_BYTES
 from routing.models import LanguageModel
 from routing.upstream.circuit_breaker import CircuitBreaker
 from routing.upstream.credentials import upstream_key
@@ -18,6 +17,7 @@ from routing.upstream.quirks import Quirks
 from routing.upstream.sse import DONE, EventParser, read_json, write_json
 
 CONNECT_TIMEOUT_S = 5.0
+MAX_REPLY_BYTES = 64 * 2**20
 MIN_SECRET_CHARS = 12  # Local servers take a word such as "none" for a key, and an answer may well use that word.
 
 
@@ -36,6 +36,11 @@ class Endpoint:
         self._headers = {"Content-Type": "application/json"}
         if self._key:
             self._headers["Authorization"] = f"Bearer {self._key.decode()}"
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The operator's figure, or else what this kind of server is known to default to."""
+        return self.model.context_tokens or self.quirks.context_tokens
 
     async def complete(self, body: dict[str, Any]) -> Any:
         with self._as_failures():
@@ -131,7 +136,7 @@ async def _body_of(response: aiohttp.ClientResponse) -> bytes:
     body = bytearray()
     while piece := await response.content.readany():
         body += piece
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > MAX_REPLY_BYTES:
             raise Failure(Fault.BROKEN, "its reply is too large")
     return bytes(body)
 

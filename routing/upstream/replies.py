@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from routing.config.validation import MAX_COUNT
-from routing.decide.conversations import call_id_of
-from routing.prompts import estimate_tokens, text_of
+from routing.models.links import MAX_COUNT
+from routing.prompts import call_id_of, estimate_tokens, text_of
 from routing.upstream.failures import Failure, Fault, error_in, failure_from
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")

@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.middleware import HtmxDetails
 
 from slarconsole.access.roles import OPERATE, REVIEW, VIEW
 
@@ -27,20 +28,17 @@ def zone_of(request: HttpRequest) -> tzinfo:
     return ZoneInfo(name) if name in _known_zones() else UTC
 
 
-def is_partial(request: HttpRequest) -> bool:
-    """Whether htmx asks, for a part of a page that is already open."""
-    return "HX-Request" in request.headers
+class PageRequest(HttpRequest):
+    htmx: HtmxDetails
 
 
 def _needs(permission: str, group: str) -> Callable[[View], View]:
     def guard(view: View) -> View:
         @wraps(view)
-        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        def guarded(request: PageRequest, **arguments: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 # A redirect would put the login form inside the part that was being refreshed.
-                return (
-                    HttpResponseClientRefresh() if is_partial(request) else redirect_to_login(request.get_full_path())
-                )
+                return HttpResponseClientRefresh() if request.htmx else redirect_to_login(request.get_full_path())
             if not request.user.has_perms([VIEW, permission]):
                 raise PermissionDenied(f"This needs an account in the {group} group.")
             with timezone.override(zone_of(request)):

@@ -8,6 +8,7 @@ from django.urls import path as url_path
 from feedback.alerts.watchdog import Watchdog
 from feedback.api.metrics import metrics
 from routing.api.handler import ApiHandler
+from routing.decide.service import DecisionService
 from routing.gateway.app import gateway
 from routing.http.asgi import App, AsgiScope, Receive, Send, refusing, send_json
 from routing.process.runtime import Runtime, runtime_of
@@ -39,6 +40,7 @@ class Dispatcher:
 async def _lifespan(scope: AsgiScope, receive: Receive, send: Send) -> None:
     await receive()
     runtime = scope["state"]["runtime"] = Runtime()
+    scope["state"]["decisions"] = DecisionService(runtime)
     endpoints = scope["state"]["endpoints"] = Endpoints()
     await runtime.start()
     watchdog = asyncio.create_task(Watchdog(runtime).run())

@@ -7,36 +7,24 @@ from typing import Any
 
 import orjson
 
+from routing.decide.chat_format import read_chat
+from routing.decide.request import RouterRequest
 from routing.http.asgi import AsgiScope
 from routing.http.errors import Refusal
 from routing.models.links import MAX_ID_CHARS
-from routing.prompts import BYTES_PER_TOKEN, estimate_tokens, text_of
-from routing.upstream.quirks import LIMIT_FIELDS
 
-TOKENS_PER_IMAGE = 800  # Providers charge from under a hundred to a few thousand.
+PARAMS = {"allow": "X-Slar-Allow", "input": "messages"}
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 
 
 @dataclass(slots=True)
 class ChatRequest:
     body: dict[str, Any]
-    text: str
-    input_tokens: int
-    max_output_tokens: int
-    needs: list[str]  # Names of LanguageModel's abilities.
-    reference: str | None
-    conversation: str | None
-    user: str | None
-    allow: list[str] | None
-    retried: bool  # An SDK says that it is trying again.
+    request: RouterRequest
 
     @property
     def wants_usage(self) -> bool:
         return bool((self.body.get("stream_options") or {}).get("include_usage"))
-
-    @property
-    def many_choices(self) -> bool:
-        return type(count := self.body.get("n")) is int and count > 1
 
 
 def _invalid(param: str, problem: str) -> Refusal:
@@ -96,31 +84,14 @@ def _user(headers: dict[bytes, bytes], body: dict[str, Any]) -> str | None:
     return user if len(user) <= MAX_ID_CHARS and "\0" not in user else _short_digest(user)
 
 
-def _images_in(messages: list[dict[str, Any]]) -> int:
-    contents = (content for message in messages if isinstance(content := message.get("content"), list))
-    return sum(isinstance(part, dict) and part.get("type") == "image_url" for parts in contents for part in parts)
-
-
 def parse_request(scope: AsgiScope, raw: bytes) -> ChatRequest:
     body, headers = _checked_body(raw), dict(scope["headers"])
-    messages, tools, shape = body["messages"], body.get("tools") or body.get("functions"), body.get("response_format")
-    text, images = text_of(messages), _images_in(messages)
-    needs = {
-        "supports_tools": tools or any(message.get("role") == "tool" for message in messages),
-        "supports_images": images,
-        "supports_structured_output": isinstance(shape, dict) and shape.get("type") != "text",
-    }
-    schema_bytes = sum(len(orjson.dumps(schema)) for schema in (tools, shape) if schema)
     allow = [value.decode(errors="replace") for name, value in scope["headers"] if name == b"x-slar-allow"]
-    return ChatRequest(
-        body,
-        text,
-        input_tokens=estimate_tokens(text) + schema_bytes // BYTES_PER_TOKEN + images * TOKENS_PER_IMAGE,
-        max_output_tokens=max(limit if type(limit := body.get(name)) is int else 0 for name in LIMIT_FIELDS),
-        needs=[ability for ability, needed in needs.items() if needed],
-        reference=_reference(headers),
-        conversation=_id_header(headers, "X-Slar-Conversation"),
-        user=_user(headers, body),
-        allow=[name.strip() for name in ",".join(allow).split(",")] if allow else None,
-        retried=headers.get(b"x-stainless-retry-count", b"0") != b"0",
-    )
+    request = read_chat(body)
+    request.reference = _reference(headers)
+    request.conversation = _id_header(headers, "X-Slar-Conversation")
+    request.user = _user(headers, body)
+    request.allow = [name.strip() for name in ",".join(allow).split(",")] if allow else None
+    request.retried = headers.get(b"x-stainless-retry-count", b"0") != b"0"
+    request.params = PARAMS
+    return ChatRequest(body, request)

@@ -10,8 +10,8 @@ from feedback.alerts.conditions.stall import WORK, stall
 from feedback.leases import run_job
 from feedback.models import Job
 from routing import clock
-from routing.http.errors import StoreUnavailable
 from routing.ids import new_id
+from routing.log.database_threads import StoreUnavailable
 from routing.models import Unlogged
 from tests.support.alerting import open_kinds
 from tests.support.making import later, make_decisions

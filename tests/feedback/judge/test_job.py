@@ -9,7 +9,6 @@ from django.db import connection
 
 from feedback import tasks
 from feedback.judge import job as judging
-from feedback.judge import queue
 from feedback.judge.job import judge
 from feedback.judge.queue import JudgeFailed
 from feedback.judge.verdicts import question_for, read_verdict
@@ -96,7 +95,7 @@ def test_a_cap_is_kept_and_leaves_a_random_sample(task, referee, provider, monke
         return await says(PASS, usage=usage)(request, call)
 
     provider.usual["referee"] = billed_by_length
-    monkeypatch.setattr(queue, "random", random.Random(0))
+    monkeypatch.setattr("feedback.settling.judge_queue.random", random.Random(0))
     evening = clock.now().replace(hour=23)
     monkeypatch.setattr(clock, "now", lambda: evening)
     edit(task, judge_daily_cap_usd=0.06)

@@ -84,11 +84,11 @@ def test_of_two_workers_with_the_same_marks_only_one_commits(task, monkeypatch):
     cap_raters = settling.cap_raters
 
     def overtaken(changes):
-        monkeypatch.setattr(settling, "cap_voices", cap_raters)
+        monkeypatch.setattr(settling, "cap_raters", cap_raters)
         rate([change.facts for change in changes], "thumbs_down")
         settle()
 
-    monkeypatch.setattr(settling, "cap_voices", overtaken)
+    monkeypatch.setattr(settling, "cap_raters", overtaken)
     settle()
     usage = window(task).usage
     assert (usage.sum("requests"), usage.sum("complaints")) == (30, 30)

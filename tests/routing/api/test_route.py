@@ -8,7 +8,7 @@ from feedback.settling.settle import settle
 from routing import clock
 from routing.api.schemas import MAX_BATCH_ITEMS
 from routing.http.asgi import MAX_BODY_BYTES
-from routing.http.errors import StoreUnavailable
+from routing.log.database_threads import StoreUnavailable
 from routing.models import Decision, Predictor, PromptText, Snapshot
 from tests.support.making import edit, make_task
 from tests.support.waiting import eventually
@@ -181,3 +181,24 @@ def test_serving_unlogged_leaves_the_record_that_may_still_land_unchanged(api, w
     monkeypatch.setattr(web.runtime.writer, "commit", refuse)
     assert {each["model"] for each in route_many(api, 20)} == {"large"}
     assert {each.reason for each in handed_over if isinstance(each, Decision)} <= {"best_value", "explored"}
+
+
+@pytest.mark.parametrize(
+    ("ability", "fields"),
+    [
+        ("supports_tools", {"prompt": "Hi", "tools": [{"type": "function", "function": {"name": "weather"}}]}),
+        ("supports_tools", {"messages": [{"role": "user", "content": "Hi"}, {"role": "tool", "content": "Sunny"}]}),
+        ("supports_images", {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}),
+        ("supports_structured_output", {"prompt": "Hi", "response_format": {"type": "json_object"}}),
+    ],
+)
+def test_a_model_that_lacks_what_the_request_uses_is_passed_over(api, web, small, large, ability, fields):
+    edit(small, **{ability: False})
+    web.refresh()
+    decision = api.post("/api/v1/route", json={"task": "support", **fields}).json()
+    assert (decision["model"], decision["fallbacks"]) == ("large", [])
+    edit(large, **{ability: False})
+    web.refresh()
+    assert (
+        api.post("/api/v1/route", json={"task": "support", **fields}).json()["error"]["code"] == "unsupported_request"
+    )

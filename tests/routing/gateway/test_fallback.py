@@ -7,7 +7,7 @@ from django.apps import apps
 
 from feedback.models import Settlement
 from feedback.settling.settle import settle
-from routing.http.errors import StoreUnavailable
+from routing.log.database_threads import StoreUnavailable
 from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
 from routing.models import Decision, Unlogged

@@ -60,7 +60,7 @@ def test_a_spreadsheet_reads_however_it_was_saved(read, text):
 def test_without_ids_rows_are_joined_by_their_prompt(read):
     prompt = "word " * 100_000 + "end"
     trace = read(f"prompt\tmodel\tscore\toutput_tokens\n{prompt}\tlarge\t1\t9\n{prompt}\tsmall\t0\t2\n")
-    assert (trace.ids, trace.scores.tolist(), trace.input_tokens.tolist()) == ([2], [[0, 1]], [125_000])
+    assert (trace.ids, trace.scores.tolist(), trace.input_tokens.tolist()) == ([2], [[0, 1]], [125_001])
 
 
 @pytest.mark.parametrize(

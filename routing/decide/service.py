@@ -1,0 +1,134 @@
+"""The one path from a request to its decision: admit, steer, choose, log and charge."""
+
+import asyncio
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from routing import clock
+from routing.decide.choose import Ask, Decided, decide, safe_choice
+from routing.decide.conversations import Conversation
+from routing.decide.eligibility import allowed_ids, eligible_models, keep_available
+from routing.decide.request import RouterRequest
+from routing.log.database_threads import StoreUnavailable
+from routing.models import ApiKey, Reason
+from routing.process.config_cache import Caller, LiveTask
+from routing.process.runtime import Runtime
+from routing.upstream.client import Endpoints
+
+
+@dataclass(slots=True)
+class Admitted:
+    """A request that some model can take, and that its key's limits allow."""
+
+    key: ApiKey
+    live: LiveTask
+    ask: Ask
+    conversation: Conversation
+    endpoints: Endpoints | None  # Set where the service calls the model itself.
+
+
+class DecisionService:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._rng = np.random.default_rng()
+        self._undecided: dict[int, tuple[LiveTask, list[Ask], list[asyncio.Future[Decided]]]] = {}
+
+    def admit(
+        self, caller: Caller, live: LiveTask, request: RouterRequest, endpoints: Endpoints | None = None
+    ) -> Admitted:
+        """Raises Refusal."""
+        allowed = allowed_ids(live, request)
+        eligible = eligible_models(live, request, allowed, endpoints)
+        self._runtime.limits.admit(caller.key, self._runtime.config.spend)
+        ids = request.reference, request.conversation, request.user
+        ask = Ask(request.text, request.input_tokens, eligible, caller.key.pk, *ids, allowed)
+        conversation = Conversation(caller, live.task.pk, request.conversation, request.messages)
+        if endpoints:
+            conversation.follow_answers(retried=request.retried)
+        return Admitted(caller.key, live, ask, conversation, endpoints)
+
+    async def route(self, requests: Sequence[Admitted]) -> list[Decided]:
+        """Decide and commit. If nothing can be recorded, each request gets the safe model and is only counted."""
+        decisions = await self._decide(requests)
+        try:
+            await self._runtime.writer.commit([record for decided in decisions for record in decided.records])
+        except StoreUnavailable:
+            for admitted, decided in zip(requests, decisions, strict=True):
+                self._serve_unlogged(admitted, decided)
+        for admitted, decided in zip(requests, decisions, strict=True):
+            self._runtime.limits.charge(admitted.key, decided.cost_usd)
+        return decisions
+
+    async def route_ahead(self, admitted: Admitted) -> tuple[Decided, asyncio.Future[None]]:
+        """Decide, and leave the commit running beside the call to the model. Await it before replying.
+
+        After trouble with the store the commit comes first, so that it can still send the request to the safe model.
+        """
+        runtime, logged = self._runtime, asyncio.get_running_loop().create_future()
+        if runtime.writer.log_may_lag:
+            logged.set_result(None)
+            return (await self.route([admitted]))[0], logged
+        (decided,) = await self._decide([admitted])
+
+        def finish(commit: asyncio.Future[None]) -> None:
+            if commit.exception():
+                runtime.count_unlogged(admitted.live, decided.decision.created_at)
+            runtime.limits.charge(admitted.key, decided.cost_usd)
+            if not logged.cancelled():
+                logged.set_result(None)
+
+        runtime.writer.commit(decided.records).add_done_callback(finish)
+        return decided, logged
+
+    async def _decide(self, requests: Sequence[Admitted]) -> list[Decided]:
+        remembered = await self._runtime.cache.read([key for each in requests for key in each.conversation.keys])
+        for each in requests:
+            each.conversation.steer(each.ask, each.live, remembered)
+            if each.endpoints:
+                await keep_available(each.ask, each.live.pool, each.endpoints, self._runtime.limits)
+        results = [self._choose_soon(each.live, each.ask) for each in requests]
+        return [await result for result in results]
+
+    def _choose_soon(self, live: LiveTask, ask: Ask) -> asyncio.Future[Decided]:
+        """Requests that arrive in one turn of the event loop share one pass through the predictor."""
+        loop = asyncio.get_running_loop()
+        if not self._undecided:
+            loop.call_soon(self._choose_waiting)
+        _, asks, results = self._undecided.setdefault(id(live), (live, [], []))
+        asks.append(ask)
+        results.append(loop.create_future())
+        return results[-1]
+
+    def _choose_waiting(self) -> None:
+        batches, self._undecided = self._undecided, {}
+        for live, asks, results in batches.values():
+            try:
+                for result, decided in zip(results, decide(live, asks, now=clock.now(), rng=self._rng), strict=True):
+                    if not result.cancelled():
+                        result.set_result(decided)
+            except Exception as error:
+                for result in results:
+                    if not result.done():
+                        result.set_exception(error)
+
+    def _serve_unlogged(self, admitted: Admitted, decided: Decided) -> None:
+        live = admitted.live
+        decision = decided.decision = copy(decided.decision)  # A write that timed out may still be reading it.
+        decision.audit = False
+        if decision.reason != Reason.PINNED:
+            predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}
+            chances = [predicted.get(model.pk, 0) for model in live.pool]
+            safe = live.pool[safe_choice(live, admitted.ask.choosable, chances)]
+            decided.ranking.sort(key=lambda model: model is not safe)
+            decided.predicted, decision.model_id, decision.reason = predicted[safe.pk], safe.pk, Reason.LEARNER_FAULT
+        self._runtime.count_unlogged(live, decision.created_at)
+
+
+def service_of(scope: Any) -> DecisionService:
+    """The service that the server's lifespan put into an ASGI scope."""
+    service: DecisionService = scope["state"]["decisions"]
+    return service
