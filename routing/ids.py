@@ -25,7 +25,7 @@ class DecisionTag(NamedTuple):
 
 def first_id_at(at: datetime) -> UUID:
     """Sorts before every id made from `at` on: a range of ids is a range of time."""
-    return UUID(int=int(at.timestamp() * 1000) << _TIME_SHIFT)
+    return UUID(int=max(int(at.timestamp() * 1000), 0) << _TIME_SHIFT)
 
 
 def new_id(at: datetime, tag: int = 0) -> UUID:

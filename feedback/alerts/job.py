@@ -8,12 +8,12 @@ from django.db import DatabaseError
 from feedback.alerts.conditions.budget import over_budget
 from feedback.alerts.conditions.divergence import divergence
 from feedback.alerts.conditions.droughts import audits_dried_up, feedback_dried_up
-from feedback.alerts.conditions.faults import calls_failing, learner_fault, unlogged
+from feedback.alerts.conditions.faults import calls_failing, learner_fault, set_aside, unlogged
 from feedback.alerts.conditions.sla import sla
 from feedback.alerts.context import alert_contexts
 from feedback.alerts.finding import Finding
 from feedback.alerts.life_cycle import reconcile
-from feedback.models import Alert
+from feedback.models import Alert, AlertKind
 from routing import clock
 
 logger = logging.getLogger(__name__)
@@ -41,5 +41,6 @@ def watch(*, now: datetime | None = None) -> None:
                 logger.exception("The check %s failed for task %s", condition.__name__, context.task)
                 unchecked.add(context.task)
     reconcile(findings, Alert.objects.filter(task__isnull=False).exclude(task__in=unchecked), now)
+    reconcile(set_aside(now), Alert.objects.filter(kind=AlertKind.SET_ASIDE), now)
     if unchecked:
         raise WatchingFailed(", ".join(sorted(map(str, unchecked))))

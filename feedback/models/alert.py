@@ -20,6 +20,7 @@ class AlertKind(models.TextChoices):
     LEARNING_STALLED = "learning_stalled", "Learning stalled"
     LEARNER_FAULT = "learner_fault", "Learner fault"
     UNLOGGED = "unlogged", "Requests unlogged"
+    SET_ASIDE = "set_aside", "Records set aside"
 
 
 class Severity(models.TextChoices):

@@ -44,9 +44,13 @@ class Settlement(Record):
     rating = models.BooleanField(null=True)
     reviewer = models.BooleanField(null=True)
     judge = models.BooleanField(null=True)
-    voice = caller_id()  # The user, or else the conversation.
-    capped = models.BooleanField()  # That voice had had its say for the day: neither rating nor silence counts.
+    rater = caller_id()  # The user, or else the conversation.
+    capped = models.BooleanField()  # That rater had reached the daily cap: neither rating nor silence counts.
     excluded = models.BooleanField()  # An operator set some or all of its feedback aside.
+
+    # How many columns the rollups had when it was counted. It was never added to later ones, so it is not taken out.
+    usage_columns = models.SmallIntegerField()
+    evidence_columns = models.SmallIntegerField()
 
     class Meta:
         indexes = [
@@ -54,9 +58,9 @@ class Settlement(Record):
             models.Index(fields=["task", "created_at"], name="settlement_time"),
             models.Index(fields=["task", "ordinal"], condition=models.Q(probe=True), name="settlement_probes"),
             models.Index(
-                fields=["task", "voice", "created_at"],
-                condition=models.Q(voice__isnull=False, rating__isnull=False, capped=False),
-                name="settlement_voices",
+                fields=["task", "rater", "created_at"],
+                condition=models.Q(rater__isnull=False, rating__isnull=False, capped=False),
+                name="settlement_raters",
             ),
             models.Index(fields=["task", "lot", "created_at"], condition=UNREVIEWED, name="settlement_unreviewed"),
             models.Index(fields=["task", "model", "created_at"], name="settlement_model"),

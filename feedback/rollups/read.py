@@ -74,9 +74,8 @@ def read_runs(
     found = Rollup.objects.filter(reduce(or_, wanted)) if wanted else Rollup.objects.none()
     rows = list(found.values_list("task_id", "start", "routed", "slice", "judge_revision", "usage", "evidence"))
     task_id, start, routed, slices, judge = np.array([row[:5] for row in rows], dtype=np.int64).reshape(-1, 5).T
-    usage = np.frombuffer(b"".join(row[5] for row in rows), "<f8").reshape(-1, len(Usage.COLUMNS))
-    evidence = np.frombuffer(b"".join(row[6] for row in rows), "<f8").reshape(-1, len(Evidence.COLUMNS))
-    everything = Totals(start, routed == 1, slices, Usage(usage), Evidence(evidence))
+    usage, evidence = Usage.from_bytes([row[5] for row in rows]), Evidence.from_bytes([row[6] for row in rows])
+    everything = Totals(start, routed == 1, slices, usage, evidence)
     by_task = {}
     for task in tasks:
         own = task_id == task.pk

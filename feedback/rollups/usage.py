@@ -4,7 +4,7 @@ LATENCY_BOUNDS_MS = (100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)
 
 
 class Usage(Tally):
-    """What decisions used and what came back. Stored by position: a new column needs a migration."""
+    """What decisions used and what came back."""
 
     COLUMNS = (
         "requests",

@@ -6,7 +6,9 @@ from datetime import datetime
 
 from feedback.intake.record import feedback_by_decision, latest_by_source
 from feedback.models import Exclusion, Feedback, Progress, Settlement, Source
+from feedback.rollups.usage import Usage
 from feedback.settling.facts import Facts
+from routing.engine.evidence import Evidence
 from routing.ids import lot_of
 from routing.log.bulk import among
 from routing.models import LanguageModel, Outcome, Reason
@@ -72,8 +74,10 @@ def _settlement(
         # Whoever picks the answers to review brings a bias, so only the router's own draw counts.
         reviewer=said.get(Source.REVIEWER) if facts.audit else None,
         judge=said.get(Source.JUDGE) if facts.audit else None,
-        voice=facts.user or facts.conversation,
+        rater=facts.user or facts.conversation,
         excluded=len(heard) < len(feedback),
+        usage_columns=len(Usage.COLUMNS),
+        evidence_columns=len(Evidence.COLUMNS),
     )
     settlement.probe |= facts.ratings_are_random and settlement.rating is not None
     if outcome:

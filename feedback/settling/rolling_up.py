@@ -16,10 +16,10 @@ from feedback.rollups.read import sum_by
 from feedback.rollups.usage import Usage
 from feedback.settling.restating import Restatement
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
+from routing.engine.evidence import Evidence
 from routing.models import KeySpend
 
 KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")
-USAGE_WIDTH = len(Usage.COLUMNS)
 GROUPS_PER_QUERY = 100
 
 Deltas = dict[tuple[int, ...], NDArray[np.float64]]
@@ -35,7 +35,9 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
     counted = [(c.facts, c.new) for c in changes] + [(c.facts, c.old) for c in changes if c.old]
     sign = np.where(np.arange(len(counted)) < len(changes), 1.0, -1.0)
     columns = columns_for(counted)
-    values = np.hstack([usage_of(columns).values, evidence_of(columns).values]) * sign[:, None]
+    usage = usage_of(columns).first_columns(columns["usage_columns"])
+    evidence = evidence_of(columns).first_columns(columns["evidence_columns"])
+    values = np.hstack([usage.values, evidence.values]) * sign[:, None]
     slices = {
         Cut.MODEL: columns["model_id"],
         Cut.DIFFICULTY: _tenth(columns["difficulty"]),
@@ -70,9 +72,10 @@ def updated_rollups(changes: Sequence[Restatement], now: datetime) -> list[Rollu
     groups = [Q(task=task_id, cut=cut, span=span, start__in=some) for (task_id, cut, span), some in starts.items()]
     for at in range(0, len(groups), GROUPS_PER_QUERY):
         stored = Rollup.objects.filter(reduce(or_, groups[at : at + GROUPS_PER_QUERY]))
-        for *key, usage, evidence in stored.values_list(*KEY, "usage", "evidence"):
-            if tuple(key) in sums:
-                sums[tuple(key)] += np.frombuffer(b"".join((usage, evidence)), "<f8")
+        rows = [row for row in stored.values_list(*KEY, "usage", "evidence") if row[:-2] in sums]
+        usage, evidence = Usage.from_bytes([row[-2] for row in rows]), Evidence.from_bytes([row[-1] for row in rows])
+        for row, values in zip(rows, np.hstack([usage.values, evidence.values]), strict=True):
+            sums[row[:-2]] += values
     return as_rollups(sums)
 
 
@@ -81,7 +84,8 @@ def as_rollups(sums: Deltas) -> list[Rollup]:
     for key, values in sums.items():
         rollup = Rollup(**dict(zip(KEY, key, strict=True)))
         rollup.routed = bool(rollup.routed)
-        rollup.usage, rollup.evidence = (part.astype("<f8").tobytes() for part in np.split(values, [USAGE_WIDTH]))
+        usage, evidence = np.split(values, [len(Usage.COLUMNS)])
+        rollup.usage, rollup.evidence = Usage(usage).to_bytes(), Evidence(evidence).to_bytes()
         rollups.append(rollup)
     return rollups
 

@@ -15,7 +15,7 @@ from routing.models import Reason
 _SETTLED = (
     *SETTLED,
     *("model_id", "answered", "failed", "excluded", "latency_ms", "first_token_ms"),
-    *("cost_usd", "cost_reported", "judge_cost_usd"),
+    *("cost_usd", "cost_reported", "judge_cost_usd", "usage_columns", "evidence_columns"),
 )
 _DECIDED = (*DECIDED, "task_id", "judge_revision", "difficulty", "safe_cost_usd")
 _DERIVED = ("time", "explored", "fault")

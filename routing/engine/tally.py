@@ -1,5 +1,6 @@
 """Named sums that can be added across rows, periods and models."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -7,9 +8,13 @@ from numpy.typing import ArrayLike
 
 from routing.engine.arrays import Floats
 
+_STORED = np.dtype("<f8")
+
 
 class Tally:
     """Additive float64 columns, named by a subclass. The last axis of `values` runs over them.
+
+    They are stored by position, so a new column goes last, and none is removed.
 
     >>> class Calls(Tally):
     ...     COLUMNS = ("calls", "usd")
@@ -34,6 +39,21 @@ class Tally:
         for name, column in columns.items():
             values[..., cls.COLUMNS.index(name)] = column
         return cls(values)
+
+    def to_bytes(self) -> bytes:
+        """One row, without its last zeros."""
+        return np.trim_zeros(self.values, "b").astype(_STORED).tobytes()
+
+    @classmethod
+    def from_bytes(cls, rows: Sequence[bytes | memoryview]) -> Self:
+        """Stored rows. A column that was added after a row was stored reads as zero."""
+        size = len(cls.COLUMNS) * _STORED.itemsize
+        padded = b"".join([bytes(row).ljust(size, b"\0") for row in rows])
+        return cls(np.frombuffer(padded, _STORED).reshape(len(rows), len(cls.COLUMNS)))
+
+    def first_columns(self, counts: Floats) -> Self:
+        """With all but each row's first `counts` columns at zero."""
+        return type(self)(self.values * (np.arange(len(self.COLUMNS)) < counts[:, None]))
 
     def total(self) -> Self:
         """The sum over every axis but the columns."""

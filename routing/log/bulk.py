@@ -59,17 +59,30 @@ class _Table:
 _table = cache(_Table)
 
 
-def insert(records: Sequence[models.Model], *, replace: bool = False, using: str = DEFAULT_DB_ALIAS) -> None:
-    """Store records of one model. One whose key is already there is skipped, or with `replace` overwrites the old."""
+def insert(
+    records: Sequence[models.Model],
+    *,
+    replace: bool = False,
+    newest_by: str | None = None,
+    using: str = DEFAULT_DB_ALIAS,
+) -> None:
+    """Store records of one model. One whose key is already there is skipped, or with `replace` overwrites the old.
+
+    With `newest_by`, it does so only if it is at least as new by that field.
+    """
     if not records:
         return
     connection = connections[using]
     table = _table(type(records[0]), connection.vendor)
+    if newest_by:
+        records = sorted(records, key=attrgetter(newest_by))
     if replace:  # One statement may not change a row twice.
         records = list({record.pk: record for record in records}.values())
     rows = [table.row(record) for record in records]
     head = f"INSERT INTO {table.name} ({table.column_list})"
     tail = table.replace_old if replace else table.keep_old
+    if newest_by:
+        tail += f' WHERE excluded."{newest_by}" >= {table.name}."{newest_by}"'
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             document = orjson.dumps([dict(zip(table.columns, row, strict=True)) for row in rows]).decode()

@@ -10,7 +10,12 @@ from routing.ids import new_id
 from routing.log import bulk
 from routing.models import Outcome, ResponseText, Unlogged, Unsettled
 
-REPLACED_BY_LATER = (Outcome, ResponseText, Unlogged)
+# Of two with one key, the later by this field stands: a spool may deliver the earlier one last.
+REPLACED_BY_LATER: dict[type[models.Model], str] = {
+    Outcome: "reported_at",
+    ResponseText: "created_at",
+    Unlogged: "last_at",
+}
 IDS_PER_MARK = 1000
 
 
@@ -22,7 +27,7 @@ def write_records(records: Sequence[models.Model], *, now: datetime | None = Non
     news = (subject for record in records if (subject := getattr(record, "to_settle", None)))
     with transaction.atomic():
         for model, group in by_model.items():
-            bulk.insert(group, replace=model in REPLACED_BY_LATER)
+            bulk.insert(group, replace=model in REPLACED_BY_LATER, newest_by=REPLACED_BY_LATER.get(model))
         bulk.insert(unsettled_marks(news, due_at=now or clock.now()))
 
 

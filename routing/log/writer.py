@@ -29,10 +29,14 @@ def _write_each(groups: Sequence[Records]) -> list[Exception | None]:
         write_records([record for group in groups for record in group])
     except BAD_RECORD as error:
         if len(groups) == 1:
-            logger.exception("A record was refused by the database")
+            logger.error("A record was refused by the database: %s", type(error).__name__)
             return [error]
         return [_write_each([group])[0] for group in groups]
     return [None] * len(groups)
+
+
+def write_spooled(records: Records) -> list[Exception | None]:
+    return _write_each([[record] for record in records]) if records else []
 
 
 class LogWriter:
@@ -114,7 +118,7 @@ class LogWriter:
         if self.database_away:
             logger.warning("The database is back")
         self.database_away = False
-        drain = partial(self._spool.drain, lambda records: _write_each([[record] for record in records]))
+        drain = partial(self._spool.drain, write_spooled)
         while await self._thread.run(drain, timeout_s=10 * COMMIT_TIMEOUT_S):
             self.note_disruption()
 

@@ -2,6 +2,7 @@ from routing.models.api_key import ApiKey, Scope
 from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText
 from routing.models.key_spend import KeySpend
 from routing.models.language_model import LanguageModel
+from routing.models.set_aside import SetAside
 from routing.models.snapshot import Predictor, Snapshot
 from routing.models.task import StoreText, Task
 from routing.models.unlogged import Unlogged
@@ -19,6 +20,7 @@ __all__ = [
     "Reason",
     "ResponseText",
     "Scope",
+    "SetAside",
     "Snapshot",
     "StoreText",
     "Task",

@@ -11,7 +11,7 @@ from feedback.alerts.context import AlertContext, first_start
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.models import Alert, AlertKind, Severity
 from feedback.rollups.read import Totals
-from routing.models import LanguageModel, Task, Unlogged
+from routing.models import LanguageModel, SetAside, Task, Unlogged
 
 ORDINARY_FAILURE_RATE = 0.05
 BY_CHANCE = 1e-6  # Five failures in a row are less likely than this at the ordinary rate, and so are 13 in 50.
@@ -20,6 +20,7 @@ CALLS_JUDGED_WHILE_OPEN = 200
 SHORTEST_STRETCH_S = 60
 
 FAULTS_ARE_OVER = timedelta(minutes=5)
+SET_ASIDE_SHOWN_FOR = timedelta(days=1)
 UNLOGGED_KEPT_IN_MIND = timedelta(days=7)
 
 
@@ -126,4 +127,21 @@ def unlogged_requests(task: Task, requests: int, first: datetime, last: datetime
         "the database nor on the web server's disk. They are missing from the SLA and from spend.",
         response="It serves the safe model and counts the requests for as long as it cannot record them.",
         advice="Bring the database back, and free space in the data folder or raise SLAR_SPOOL_MB.",
+    )
+
+
+def set_aside(now: datetime) -> Iterator[Finding]:
+    recent = SetAside.objects.filter(at__gt=now - SET_ASIDE_SHOWN_FOR)
+    if not (first := recent.order_by("at").first()):
+        return
+    places = ", ".join(f"{folder} on {name}" for name, folder in sorted({*recent.values_list("machine", "folder")}))
+    yield Finding(
+        kind=AlertKind.SET_ASIDE,
+        severity=Severity.WARNING,
+        title="Records that waited on disk could not be stored",
+        change=f"Since {moment(first.at)}, {counted(recent.count(), 'item')} in a web server's spool could not be "
+        "read, or the database refused them. What they recorded is missing from the SLA and from spend.",
+        response=f"It has stored the rest of the spool, and keeps each of these as a file in {places}.",
+        advice="Check that machine's disk, and that it runs the same version as the others. The files may hold "
+        "users' text, which erasure does not reach: delete them once you have looked at them.",
     )

@@ -111,11 +111,11 @@ def test_a_regenerate_is_a_complaint_about_the_answer_that_it_replaces(task):
     assert dict(Settlement.objects.values_list("pk", "rating")) == {first.id: False, second.id: None}
 
 
-@pytest.mark.parametrize("voice", ["user", "conversation"])
+@pytest.mark.parametrize("rater", ["user", "conversation"])
 @pytest.mark.parametrize("late", [False, True])
-def test_500_complaints_from_one_voice_count_as_a_few(task, voice, late):
+def test_500_complaints_from_one_rater_count_as_a_few(task, rater, late):
     edit(task, feedback_wait_s=0)
-    decisions = make_decisions(task, 500, **{voice: "angry"})
+    decisions = make_decisions(task, 500, **{rater: "angry"})
     if late:
         settle()
     for start in range(0, 500, 100):
