@@ -26,7 +26,7 @@ from django.conf import settings  # noqa: E402
 
 from feedback.alerts.job import watch  # noqa: E402
 from feedback.judge.job import judge  # noqa: E402
-from feedback.learning.job import learn, start_afresh  # noqa: E402
+from feedback.learning.job import learn, retrain  # noqa: E402
 from feedback.reporting.task_status import task_statuses  # noqa: E402
 from feedback.settling.settle import settle  # noqa: E402
 from feedback.upkeep.retention import BATCH, delete_expired  # noqa: E402
@@ -64,7 +64,7 @@ def main() -> None:
     jobs: dict[str, Callable[[], object]] = {
         f"Settle {REQUESTS} decisions a task": settle,
         "Learn": learn,
-        "Learn afresh": lambda: (start_afresh(everything), learn()),  # type: ignore[func-returns-value]
+        "Learn afresh": lambda: (retrain(everything), learn()),  # type: ignore[func-returns-value]
         "Watch for alerts": watch,
         "Judge, idle": judge,
         "Retention, idle": delete_expired,

@@ -49,19 +49,9 @@ def best_mix_cost(workload: Workload) -> float:
 
 def with_pool(workload: Workload, models: Sequence[int], target: float) -> Workload:
     """The same prompts, with some of the models and another target."""
-    trace, pool = workload.trace, tuple(workload.terms.pool[index] for index in models)
-    dearest = safe_place([model.prices for model in pool])
-    return replace(
-        workload,
-        trace=replace(
-            trace,
-            models=tuple(model.key for model in pool),
-            scores=trace.scores[:, models],
-            output_tokens=trace.output_tokens[:, models],
-        ),
-        terms=replace(workload.terms, pool=pool, target=target, safe=dearest),
-        cost=workload.cost[:, models],
-    )
+    pool = tuple(workload.terms.pool[index] for index in models)
+    terms = replace(workload.terms, pool=pool, target=target, safe=safe_place([model.prices for model in pool]))
+    return replace(workload, trace=workload.trace.with_models(models), terms=terms)
 
 
 def margin(run: Run) -> float:

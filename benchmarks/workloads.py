@@ -27,7 +27,7 @@ from routing.replay.workload import Workload
 from routing.replay.world import FEEDBACK
 
 HEADER = (
-    *("RatingHabits", "Cost", "Held", "Mean margin", "Over 5 under", "Covered", "Width"),
+    *("Feedback", "Cost", "Held", "Mean margin", "Over 5 under", "Covered", "Width"),
     *("Audited", "Any divergence", "Cost / held, unrepeated traces"),
 )
 

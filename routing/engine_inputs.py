@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from routing.engine import predictor_file
 from routing.engine.costs import safe_place
 from routing.engine.inputs import PoolModel, Terms
 from routing.engine.state import Learner, State, Steering
@@ -28,5 +29,5 @@ def state_of(snapshot: Snapshot, learner: Learner | None = None) -> State:
     """Raises ValueError if the snapshot is corrupt. Pass `learner` when its predictor is already loaded."""
     if learner is None:
         arrays = Predictor.objects.values_list("arrays", flat=True).get(pk=snapshot.predictor_id)
-        learner = Learner.from_bytes(bytes(arrays or b""))
+        learner = predictor_file.from_bytes(bytes(arrays or b""))
     return State(learner, Steering.model_validate(snapshot.steering))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 LOTS = 2**31
+NEW_TASKS = 8
 
 _TIME_SHIFT = 80
 _TAG_BITS = 24
@@ -52,3 +53,13 @@ def parse_id(text: str) -> UUID | None:
         return UUID(text)
     except ValueError:
         return None
+
+
+def parse_decision_id(text: str, *, last_task_id: int) -> UUID | None:
+    """None for what the router cannot have made, such as an application's own UUID.
+
+    A task may be a moment too new for this process to know, so ids a little past the last known one pass.
+    """
+    found = parse_id(text)
+    ours = found is not None and found.version == 7 and 0 < tag_of(found).task_id <= last_task_id + NEW_TASKS
+    return found if ours else None

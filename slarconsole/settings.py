@@ -120,7 +120,7 @@ DATABASES: dict[str, dict[str, Any]] = {
 }
 DATABASES["default"]["OPTIONS"] = (
     # A transaction that upgrades to a write lock fails at once instead of waiting, so take the lock first.
-    {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
+    {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON"}
     if DATABASES["default"]["ENGINE"].endswith("sqlite3")
     # Without the last three, a connection to a server that has vanished hangs for a quarter of an hour.
     else {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}

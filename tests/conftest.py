@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.application import Application
 from tests.support.making import make_model, make_task
 from tests.support.processes import new_installation
 from tests.support.provider import Provider
@@ -45,3 +46,8 @@ def provider():
 def installation(tmp_path):
     with new_installation(tmp_path) as installed:
         yield installed
+
+
+@pytest.fixture
+def app(api, web):
+    return Application(api, web)

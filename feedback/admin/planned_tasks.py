@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest
 from unfold.widgets import UnfoldBooleanWidget
 
 from feedback.learning.planner import TaskPlan, plan_for
@@ -63,11 +62,4 @@ admin.site.unregister(Task)
 @admin.register(Task)
 class PlannedTaskAdmin(routing_admin.TaskAdmin):
     form = PlannedTaskForm
-
-    def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
-        if obj is None or not self.has_change_permission(request, obj):
-            return self.fieldsets
-        (title, first), *rest = self.fieldsets
-        fields = list(first["fields"])
-        fields.insert(fields.index("target") + 1, CONFIRMATION)
-        return [(title, {"fields": fields}), *rest]
+    edit_choices = routing_admin.TaskAdmin.edit_choices | {"target": [CONFIRMATION]}

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from feedback.intake.record import feedback_of, latest_by_source
 from routing.api.handler import ApiRequest
-from routing.api.outcome import unknown_decision
 from routing.api.schemas import REFUSALS
+from routing.http.errors import unknown_decision
 from routing.ids import parse_id
 from routing.models import Decision, LanguageModel, Outcome, Scope
 from routing.process.config_cache import Caller
@@ -26,9 +26,11 @@ class OutcomeReport(BaseModel):
     model: str
     failed: bool
     abandoned: bool
+    stopped: bool = Field(description="The client left a stream that had begun. That part counts as its answer.")
     input_tokens: int
     output_tokens: int
     cached_tokens: int
+    cache_write_tokens: int
     usage_estimated: bool
     cost_usd: float | None
     latency_ms: float | None
@@ -52,6 +54,7 @@ class DecisionOut(BaseModel):
     conversation: str | None
     user: str | None
     regenerates: UUID | None
+    continues: UUID | None = Field(description="The step whose tool calls this request answers.")
     input_tokens: int
     model: str
     proposed_model: str = Field(description="The router's own choice, which a pin or the control group overrules.")

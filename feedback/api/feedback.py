@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field, model_validator
 from feedback.intake.record import new_feedback, times_in_order
 from feedback.models import Feedback, Signal, Source
 from routing.api.handler import ApiRequest
-from routing.api.outcome import unknown_decision
 from routing.api.schemas import (
     REFUSALS,
     Body,
@@ -24,7 +23,6 @@ from routing.api.schemas import (
     reply,
 )
 from routing.http.errors import Refusal
-from routing.ids import parse_id, tag_of
 from routing.models import Scope
 
 router = Router(tags=["Feedback"])
@@ -67,11 +65,7 @@ def _record(request: ApiRequest, body: FeedbackIn, at: datetime) -> Feedback:
     caller, config = request.caller, request.runtime.config
     source = Source(body.source or ("reviewer" if body.signal == "audit" else "user"))
     caller.require(Scope.FEEDBACK if source == Source.USER else Scope.AUDIT)
-    decision_id = parse_id(body.decision) if body.decision else None
-    if decision_id and caller.task_ids:
-        task = config.task_by_id(tag_of(decision_id).task_id)
-        if task and not caller.reaches(task.pk):
-            raise unknown_decision()
+    decision_id = config.decision_named(body.decision, caller) if body.decision else None
     return new_feedback(
         Signal(body.signal),
         at=at,

@@ -14,10 +14,8 @@ from feedback.intake.record import latest_by_source, new_feedback, times_in_orde
 from feedback.models import Feedback, Signal, Source
 from routing import clock
 from routing.api.handler import ApiRequest
-from routing.api.outcome import unknown_decision
 from routing.api.schemas import MAX_BATCH_ITEMS, CallerId, accepted, attempt_each, invalid, only, reply
 from routing.http.errors import Refusal
-from routing.ids import parse_id, tag_of
 from routing.models import Scope
 from routing.process.config_cache import Caller
 
@@ -57,13 +55,8 @@ def _thumb(request: ApiRequest, document: object, at: datetime) -> Feedback:
         refusal = invalid(error.errors(include_input=False))
         refusal.status = 400
         raise refusal from None
-    # A trace's id reads as a UUID too, but only ours name a task.
-    decision_id = parse_id(score.trace_id)
-    ours = decision_id is not None and decision_id.version == 7
-    task = request.runtime.config.task_by_id(tag_of(decision_id).task_id) if decision_id and ours else None
-    if task and not request.caller.reaches(task.pk):
-        raise unknown_decision()
-    about = {"decision_id": decision_id} if task else {"reference": score.trace_id}
+    decision_id = request.runtime.config.decision_named(score.trace_id, request.caller)
+    about = {"decision_id": decision_id} if decision_id else {"reference": score.trace_id}
     thumb = new_feedback(_signal_of(score), at=at, key_id=request.caller.key.pk, **about)
     thumb.score_id = score.id or str(thumb.id)
     return thumb

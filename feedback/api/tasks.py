@@ -42,12 +42,17 @@ class TaskOut(BaseModel):
     evidence: str = Field(description="What the status rests on.")
     audits: int = Field(description="Answered audits.")
     requests: int
+    answers: int = Field(description="What the SLA counts: routed requests, without steps, failures and exclusions.")
     satisfaction: Satisfaction = Field(description="Of the share that the router decides.")
     reachable: float | None = Field(description="The best satisfaction that the pool is estimated to allow.")
     backlog: float
     price: float | None
     cost_usd: float = Field(description="Model spend. A decision without an outcome counts at its expected cost.")
     judge_cost_usd: float
+    saving_usd: float | None = Field(
+        description="Against the safe model, net of the judge. Null if nothing was routed."
+    )
+    saving_against: list[str] = Field(description="The safe models of the window, the earliest first.")
     feedback_rate: float = Field(description="The share of answers that their user rated.")
     complaints: int
     praise: int
@@ -75,12 +80,15 @@ def _described(task_status: TaskStatus) -> TaskOut:
             "evidence": assessment.basis,
             "audits": assessment.audits,
             "requests": usage.sum("requests"),
+            "answers": assessment.answers,
             "satisfaction": Satisfaction.of(assessment),
             "reachable": steering and steering.reachable,
             "backlog": assessment.backlog,
             "price": steering and steering.price,
             "cost_usd": usage.sum("cost_usd"),
             "judge_cost_usd": usage.sum("judge_cost_usd"),
+            "saving_usd": task_status.saving and task_status.saving.usd,
+            "saving_against": task_status.saving.against if task_status.saving else [],
             "feedback_rate": usage.ratings / max(usage.sum("answered"), 1),
             "complaints": usage.sum("complaints"),
             "praise": usage.sum("praise"),

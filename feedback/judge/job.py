@@ -6,15 +6,17 @@ import time
 from collections import defaultdict
 from functools import partial
 from math import inf
+from typing import Any
 
 from feedback.judge.queue import Case, JudgeFailed, claim_next, put_back, record, verdict_record
-from feedback.judge.verdicts import read_verdict
+from feedback.judge.verdicts import most_input_tokens, read_verdict
+from routing.engine.costs import Tokens
 from routing.log.database_threads import DatabaseThreads
 from routing.models import Task
-from routing.prompts import estimate_tokens, text_of
 from routing.upstream.circuit_breaker import CircuitBreaker
 from routing.upstream.client import Endpoint, Endpoints
 from routing.upstream.failures import Failure
+from routing.upstream.quirks import Quirks
 from routing.upstream.replies import ModelReply
 
 logger = logging.getLogger(__name__)
@@ -23,8 +25,9 @@ JOB = "judge"
 CALLS_AT_ONCE = 4  # For each task.
 QUERY_TIMEOUT_S = 60
 
-# By judge and task, in this worker: how it has been answering, and its last failure.
+# By judge and task, in this worker: how it has been answering, what it accepts, and its last failure.
 _breakers: dict[str, CircuitBreaker] = defaultdict(CircuitBreaker)
+_quirks: dict[str, Quirks] = {}
 _last_failure: dict[str, str] = {}
 
 
@@ -58,14 +61,15 @@ class _TaskRun:
         self.task, self._endpoint, self._database = task, endpoint, database
         self._name = f"{task.pk}:{endpoint.model.base_url}:{endpoint.model.upstream_name}"
         self._breaker = _breakers[self._name]
+        endpoint.quirks = _quirks.setdefault(self._name, endpoint.quirks)
         self.trouble = _last_failure[self._name] if self._breaker.resting else None
         self.calls_at_once = (
             1 if self._breaker.failures else min(endpoint.model.max_concurrency or CALLS_AT_ONCE, CALLS_AT_ONCE)
         )
 
     async def work(self, deadline: float) -> None:
-        claim = partial(claim_next, self.task, self._endpoint.model)
         while not self.trouble and time.monotonic() < deadline:
+            claim = partial(claim_next, self.task, self._endpoint.model, self._endpoint.context_tokens)
             try:
                 case = await self._database.run(claim, timeout_s=QUERY_TIMEOUT_S)
             except JudgeFailed as error:
@@ -77,22 +81,39 @@ class _TaskRun:
 
     async def _hear(self, case: Case) -> None:
         model, answer = self._endpoint.model, ModelReply()
-        input_tokens = estimate_tokens(text_of(case.question["messages"]))
+        expected = Tokens(most_input_tokens(case.question) // 2, 0)
         self._breaker.calling()
         try:
-            answer.take_whole(await self._endpoint.complete(case.question))
+            answer.take_whole(await self._ask(case.question))
         except Failure as failure:
             self._note(failure)
             if failure.fault.value.blames_model and not failure.maybe_billed:
                 await self._database.run(partial(put_back, case), timeout_s=QUERY_TIMEOUT_S)
                 return
-            verdict = verdict_record(case, None, model.cost_usd(input_tokens, 0) if failure.maybe_billed else 0)
+            verdict = verdict_record(case, None, model.prices.usd(expected) if failure.maybe_billed else 0)
         else:
             self._breaker.answered()
-            usage = answer.usage(input_tokens)
-            cost_usd = model.cost_usd(usage.input_tokens, usage.output_tokens, usage.cached_tokens)
-            verdict = verdict_record(case, read_verdict(answer.text, *case.texts), cost_usd)
+            cost_usd = model.prices.usd(answer.usage(lambda: expected).tokens)
+            satisfied = read_verdict(answer.text, *case.material.texts)
+            # Only its reply shows some servers to be of a kind that silently drops what does not fit.
+            if expected.input > (self._endpoint.context_tokens or inf):
+                satisfied = None
+            verdict = verdict_record(case, satisfied, cost_usd)
         await self._database.run(partial(record, verdict), timeout_s=QUERY_TIMEOUT_S)
+
+    async def _ask(self, question: dict[str, Any]) -> Any:
+        """With structured output, until the endpoint has shown that it answers only without."""
+        quirks, plain = self._endpoint.quirks, {key: part for key, part in question.items() if key != "response_format"}
+        if not quirks.json_schema or plain == question:
+            return await self._endpoint.complete(plain)
+        try:
+            return await self._endpoint.complete(question)
+        except Failure as failure:
+            if failure.fault.value.blames_model:
+                raise
+        reply = await self._endpoint.complete(plain)
+        quirks.json_schema = False
+        return reply
 
     def _note(self, failure: Failure) -> None:
         # The endpoint's own words about a refused request may quote the text under review.

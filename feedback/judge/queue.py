@@ -13,10 +13,11 @@ from django.db import transaction
 from django.db.models import Sum
 
 from feedback.intake.record import new_feedback
-from feedback.judge.verdicts import most_input_tokens, question_for
+from feedback.judge.verdicts import Material, most_input_tokens, question_for
 from feedback.models import Feedback, JudgeCall, Signal, Source
 from feedback.rollups.buckets import DAY, floor_to
 from routing import clock
+from routing.engine.costs import Tokens
 from routing.log.records import write_records
 from routing.models import Decision, LanguageModel, Task
 
@@ -31,38 +32,41 @@ class JudgeFailed(Exception):
 @dataclass(frozen=True)
 class Case:
     decision_id: UUID
-    texts: tuple[str, str]  # The prompt and the response.
+    material: Material
     question: dict[str, Any]
 
 
-def _case(call: JudgeCall, task: Task, judge: LanguageModel, now: datetime) -> Case | None:
+def _case(call: JudgeCall, task: Task, judge: LanguageModel, context_tokens: int | None, now: datetime) -> Case | None:
     """None if this judge may not, or need not, see it."""
     due = Decision.objects.filter(pk=call.pk, judge_revision=task.judge_revision, settlement__answered=True)
-    found = due.values_list("allow", "prompt_text__text", "response_text__text").first()
-    if found is None or call.created_at < now - JudgeCall.WAITS_FOR:
+    found = due.filter(prompt_text__isnull=False, response_text__isnull=False)
+    decision = found.select_related("prompt_text", "response_text", "outcome").first()
+    if decision is None or call.created_at < now - JudgeCall.WAITS_FOR:
         return None
-    allow, prompt, response = found
-    if prompt is None or response is None or (allow is not None and judge.pk not in allow):
+    if decision.allow is not None and judge.pk not in decision.allow:
         return None
     if Feedback.objects.filter(decision=call.pk, source=Source.JUDGE).exists():
         return None
-    return Case(call.pk, (prompt, response), question_for(task, judge, prompt, response))
+    prompt = decision.prompt_text
+    material = Material(prompt.messages, prompt.question, decision.response_text.text, decision.outcome.stopped)
+    question = question_for(task, judge, material, context_tokens)
+    return Case(call.pk, material, question) if question else None
 
 
-def claim_next(task: Task, judge: LanguageModel) -> Case | None:
+def claim_next(task: Task, judge: LanguageModel, context_tokens: int | None) -> Case | None:
     """Reserve the most that the next call can cost. None when nothing waits, or the cap has no room for it yet."""
     waiting = JudgeCall.objects.filter(task=task, called_at=None).order_by("lot")
     while calls := list(waiting[:DISCARDED_AT_ONCE]):
         now, discarded = clock.now(), []
         for call in calls:
-            if case := _case(call, task, judge, now):
+            if case := _case(call, task, judge, context_tokens, now):
                 break
             discarded.append(call.pk)
         if discarded:
             waiting.filter(pk__in=discarded).delete()
         if case is None:
             continue
-        most_usd = judge.cost_usd(most_input_tokens(case.question), case.question["max_tokens"])
+        most_usd = judge.prices.usd(Tokens(most_input_tokens(case.question), case.question["max_tokens"]))
         with transaction.atomic():
             # Two workers can get here with the same audit, or with the last of the cap. The task's row orders them.
             current = Task.objects.select_for_update(no_key=True).get(pk=task.pk)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from hashlib import sha256
 from math import inf
@@ -15,9 +15,10 @@ from django.db import DatabaseError, IntegrityError, transaction
 from django.db.models import F
 
 from feedback.learning.training_log import DecisionLog
-from feedback.models import Progress
+from feedback.models import Progress, Settlement
 from feedback.rollups.read import window_start, window_totals
 from routing import clock
+from routing.engine import predictor_file
 from routing.engine.learning import update
 from routing.engine.state import Learner, State
 from routing.engine_inputs import pool_of, state_of, terms_of
@@ -27,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 JOB = "learn"
 PREDICTORS_KEPT = 200
-AFRESH = "afresh"  # As a snapshot's basis: nothing of it may carry over to the next.
+STALE = "afresh"  # As a snapshot's basis: its predictor has learned from rows that have changed since.
 
 
 class LearningFailed(Exception):
@@ -52,9 +53,9 @@ def learn(*, now: datetime | None = None, budget_s: float = inf, rng: np.random.
         raise LearningFailed(", ".join(failures))
 
 
-def start_afresh(tasks: Iterable[Task]) -> None:
-    """Have the next run learn these tasks from the log alone. Their snapshots serve until then."""
-    Snapshot.objects.filter(task__in=tasks).update(basis=AFRESH, version=F("version") + 1)
+def retrain(tasks: Iterable[Task]) -> None:
+    """Have the next run train these tasks' predictors again. What is known of a divergence stays known."""
+    Snapshot.objects.filter(task__in=tasks).update(basis=STALE, version=F("version") + 1)
 
 
 def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
@@ -63,21 +64,24 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     snapshot: Snapshot | None = getattr(task, "snapshot", None)
     progress: Progress = getattr(task, "progress", Progress(task_id=task.pk))
     terms = terms_of(task, pool)
-    inputs = (terms, progress.revision, task.judge_revision, window_start(task.window_days, now))
+    inputs = (terms, progress.revision, task.rollout, task.judge_revision, window_start(task.window_days, now))
     basis = sha256(repr(inputs).encode()).hexdigest()
     if snapshot and snapshot.basis == basis:
         return
+    window = window_totals([task], now)[task.pk]
     step = partial(
         update,
         terms=terms,
-        window=window_totals([task], now)[task.pk].sla.strata(),
+        window=window.sla.strata(),
         routed=progress.routed,
         counted=progress.counted,
-        log=DecisionLog(progress, pool),
+        log=DecisionLog(task, progress, pool),
         rng=rng,
+        pace=_pace(task, window.usage.sum("answered"), now),
+        stale=bool(snapshot and snapshot.basis == STALE),
     )
     try:
-        previous = state_of(snapshot) if snapshot and snapshot.basis != AFRESH else None
+        previous = state_of(snapshot) if snapshot else None
     except ValueError:
         logger.exception("The snapshot of task %s is corrupt, and is rebuilt from the log", task.slug)
         previous = None
@@ -87,10 +91,18 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     )
 
 
+def _pace(task: Task, answers: float, now: datetime) -> float:
+    """The routed answers that a whole window holds. A task that is younger than its window has yet to fill it."""
+    first = Settlement.objects.filter(task=task).order_by("created_at").values_list("created_at", flat=True).first()
+    if first is None or answers < 0.5 or first >= now:
+        return inf
+    return answers * (task.rollout or 1) * max(timedelta(days=task.window_days) / (now - first), 1)
+
+
 def _publish(task: Task, old: Snapshot | None, state: State, *, retrained: bool, basis: str, now: datetime) -> None:
-    arrays = state.learner.to_bytes() if retrained else b""
+    arrays = predictor_file.to_bytes(state.learner) if retrained else b""
     if retrained:
-        Learner.from_bytes(arrays)  # What cannot be loaded is never published.
+        predictor_file.from_bytes(arrays)  # What cannot be loaded is never published.
     news = {"published_at": now, "steering": state.steering.model_dump(mode="json"), "basis": basis}
     # Two workers may have learned from the same snapshot. Only the first to move its version on may publish.
     with suppress(IntegrityError), transaction.atomic():

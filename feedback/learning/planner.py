@@ -31,5 +31,5 @@ def plan_for(task: Task) -> TaskPlan | None:
     except ValueError:  # Corrupt, or replaced this very moment. The learning job publishes another.
         return None
     assessment = window_totals([task], clock.now())[task.pk].sla.assess()
-    planned = plan(state, terms_of(task, pool), DecisionLog(progress, pool), assessment)
+    planned = plan(state, terms_of(task, pool), DecisionLog(task, progress, pool), assessment)
     return None if planned is None else TaskPlan(**vars(planned), pool=pool)

@@ -29,7 +29,7 @@ class Exclusion(models.Model):
     reason = models.CharField(max_length=500, help_text="Shown in every report that it touches.")
     lifted = models.BooleanField(default=False, help_text="Count these decisions again.")
     created_at = models.DateTimeField(auto_now_add=True)
-    # Its decisions are first marked for restating; once they are settled, the predictors are trained afresh.
+    # Its decisions are first marked for restating. Once they are settled, their tasks are trained again.
     marked_at = models.DateTimeField(null=True, editable=False)
     applied_at = models.DateTimeField(null=True, editable=False)
 
@@ -56,5 +56,7 @@ class Exclusion(models.Model):
         return self.reason
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        self.marked_at = self.applied_at = None
+        # Only lifting it, or undoing that, changes how decisions count. The job's progress is not the form's to save.
+        progress = Exclusion.objects.filter(pk=self.pk, lifted=self.lifted).values_list("marked_at", "applied_at")
+        self.marked_at, self.applied_at = progress.first() or (None, None)
         super().save(*args, **kwargs)

@@ -10,6 +10,7 @@ class Cut(models.IntegerChoices):
     MODEL = 0  # A slice is the id of the model that answered.
     DIFFICULTY = 1  # A slice is a tenth of the predicted difficulty, 0 to 9.
     PREDICTED = 2  # A slice is a tenth of the predicted satisfaction, 0 to 9.
+    SAFE_MODEL = 3  # A slice is the id of the model that the saving was measured against. It has no evidence.
 
 
 class Rollup(Record):

@@ -1,3 +1,5 @@
+import struct
+
 from django.db import models
 
 from routing.models import LanguageModel, Task
@@ -12,6 +14,17 @@ KINDS = {
     "rejected": models.Q(reviewer=False) | models.Q(reviewer__isnull=True, judge=False),
     "failed": models.Q(failed=True),
 }
+# An answer's sums over its turn, by their names in the engine's rows, and what the steps before it cost.
+TURN_COLUMNS = (
+    "calls",
+    "estimated_tokens",
+    "billed_tokens",
+    "cached_tokens",
+    "written_tokens",
+    "output_tokens",
+    "steps_usd",
+)
+TURN_TOTALS = struct.Struct(f"<{len(TURN_COLUMNS)}d")
 UNREVIEWED = models.Q(audit=True, answered=True, reviewer__isnull=True)
 
 
@@ -20,7 +33,7 @@ class Settlement(Record):
 
     decision = decision_key("settlement")
     task = models.ForeignKey(Task, related_name="+", **LOOSE)
-    ordinal = models.BigIntegerField()  # Counts the task's decisions from 0.
+    ordinal = models.BigIntegerField()  # Counts the task's turns from 0. The requests of one turn share it.
     created_at = models.DateTimeField()  # The decision's.
     audit = models.BooleanField()
     probe = models.BooleanField()  # Stays in the training sample for longer: audited or explored.
@@ -29,13 +42,21 @@ class Settlement(Record):
     model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)  # The one that answered.
     model_revision = models.IntegerField()
     predicted = models.FloatField()
-    answered = models.BooleanField()  # False if failed, abandoned or excluded: it says nothing about quality.
+    answered = models.BooleanField()  # False if a step, undelivered or excluded: it says nothing about quality.
+    step = models.BooleanField(default=False)
+    held = models.BooleanField(default=False)  # It may yet turn out to be a step, so nobody is asked for a verdict.
     failed = models.BooleanField()
     failed_models = models.JSONField(null=True)
     input_tokens = models.IntegerField()
     output_tokens = models.IntegerField(null=True)
+    cached_tokens = models.IntegerField(default=0)
+    cache_write_tokens = models.IntegerField(default=0)
+    tokens_counted = models.BooleanField(default=False)  # By the model, and not estimated.
+    turn_totals = models.BinaryField(null=True)  # Only for an answer that follows steps.
     cost_usd = models.FloatField()  # The expected cost until an outcome is reported.
     cost_reported = models.BooleanField()
+    safe_model = models.ForeignKey(LanguageModel, null=True, related_name="+", **LOOSE)  # Null: counted by 0.1.0.
+    safe_cost_usd = models.FloatField(default=0)
     judge_cost_usd = models.FloatField()
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
@@ -80,6 +101,7 @@ class Progress(models.Model):
     task = models.OneToOneField(Task, models.PROTECT, primary_key=True, related_name="progress")
     counted = models.BigIntegerField(default=0)
     routed = models.BigIntegerField(default=0)
+    has_steps = models.BooleanField(default=False)
     waited_up_to = models.BigIntegerField(default=-1)  # The last ordinal whose feedback wait is over.
     revision = models.BigIntegerField(default=0)  # Grows whenever the task's rollups change.
 

@@ -63,6 +63,8 @@ def _setting_edits(old: Any, new: Any, names: dict[int, str]) -> list[str]:
     ]
     if old.safe_model_id != new.safe_model_id:
         texts.append(f"{names[new.safe_model_id]} became the safe model")
+    if old.first_counted_revision != new.first_counted_revision:
+        texts.append("The judge's record was started afresh")
     if old.pinned_model_id != new.pinned_model_id:
         texts.append(f"Pinned to {names[new.pinned_model_id]}" if new.pinned_model_id else "Pin removed")
     return texts

@@ -8,7 +8,7 @@ from django.db.models import Q, Sum
 
 from feedback.models import Exclusion
 from feedback.reporting.config_changes import targets_of
-from feedback.reporting.savings import Saving, saving_of
+from feedback.reporting.savings import Saving, safe_models_of, saving_of
 from feedback.rollups.read import totals_of
 from routing.engine.assessment import Assessment, status_of
 from routing.models import Task, Unlogged
@@ -45,7 +45,7 @@ class Report:
 
 
 def reports_for(tasks: Sequence[Task], start: datetime, end: datetime) -> list[Report]:
-    by_task = totals_of(tasks, start, end)
+    by_task, safe_models = totals_of(tasks, start, end), safe_models_of(tasks, start, end)
     overlapping = (Q(start=None) | Q(start__lt=end)) & (Q(end=None) | Q(end__gt=start))
     exclusions = list(Exclusion.objects.filter(overlapping, lifted=False).select_related("key"))
     outages = Unlogged.objects.filter(first_at__lt=end, last_at__gte=start)
@@ -62,7 +62,7 @@ def reports_for(tasks: Sequence[Task], start: datetime, end: datetime) -> list[R
                 model_usd=usage.sum("cost_usd"),
                 judge_usd=usage.sum("judge_cost_usd"),
                 unreported=round(usage.sum("requests") - usage.sum("cost_reported")),
-                saving=saving_of(totals),
+                saving=saving_of(totals, safe_models[task.pk]),
                 exclusions=[each for each in exclusions if each.task_id in (None, task.pk)],
                 unlogged=unlogged.get(task.pk, 0),
                 **{name: round(usage.sum(name)) for name in ("requests", "failed", "excluded", "capped")},

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
-from feedback.rollups.read import Totals, window_totals
+from feedback.reporting.savings import Saving, safe_models_of, saving_of
+from feedback.rollups.read import Totals, window_start, window_totals
 from routing import clock
 from routing.engine.assessment import Assessment, status_of
 from routing.engine.state import Steering
@@ -18,6 +20,11 @@ class TaskStatus:
     window: Totals
     assessment: Assessment  # Of the share that the router decides.
     steering: Steering | None  # None until the learner has published, and while its snapshot is corrupt.
+
+    @cached_property
+    def saving(self) -> Saving | None:
+        since = window_start(self.task.window_days, clock.now())
+        return saving_of(self.window, safe_models_of([self.task], since)[self.task.pk])
 
     @property
     def target_in_force(self) -> float:

@@ -32,7 +32,7 @@ def queue_of(task: Task, after_lot: int, *, reopened: UUID | None = None) -> Que
     An audit whose verdict was just taken back goes first as `reopened`, without waiting to be settled again.
     """
     since = window_start(task.window_days, clock.now())
-    waiting = Settlement.objects.filter(UNREVIEWED, task=task, created_at__gte=since).order_by("lot")
+    waiting = Settlement.objects.filter(UNREVIEWED, held=False, task=task, created_at__gte=since).order_by("lot")
     for size in SAMPLE_SIZES:
         ids = list(waiting.filter(lot__gt=after_lot).values_list("pk", flat=True)[:size])
         ids += waiting.filter(lot__lte=after_lot).values_list("pk", flat=True)[: size - len(ids)]

@@ -39,12 +39,13 @@ class Totals:
     start: Ints
     routed: NDArray[np.bool_]
     slice: Ints
+    judge: Ints  # Its revision.
     usage: Usage
     evidence: Evidence
 
     def where(self, keep: NDArray[np.bool_]) -> "Totals":
         usage, evidence = Usage(self.usage.values[keep]), Evidence(self.evidence.values[keep])
-        return Totals(self.start[keep], self.routed[keep], self.slice[keep], usage, evidence)
+        return Totals(self.start[keep], self.routed[keep], self.slice[keep], self.judge[keep], usage, evidence)
 
     @property
     def sla(self) -> "Totals":
@@ -56,7 +57,17 @@ class Totals:
         return self.where(~self.routed)
 
     def strata(self) -> Evidence:
-        return Evidence(sum_by(self.slice[:, None], self.evidence.values)[1])
+        """[judges, slices, columns]"""
+        shape, places = self.stratum_places()
+        sums = np.zeros((*shape, len(Evidence.COLUMNS)))
+        keys, summed = sum_by(np.column_stack(places), self.evidence.values)
+        sums[tuple(keys.T)] = summed
+        return Evidence(sums)
+
+    def stratum_places(self) -> tuple[tuple[int, int], tuple[Ints, Ints]]:
+        """How many judges and slices there are, and each row's place among them."""
+        (judges, judge), (slices, place) = (np.unique(each, return_inverse=True) for each in (self.judge, self.slice))
+        return (len(judges), len(slices)), (judge, place)
 
     def assess(self) -> Assessment:
         return assess(self.strata())
@@ -67,7 +78,7 @@ def read_runs(
 ) -> dict[int, Totals]:
     """By task, its buckets in (span, first start, end) runs.
 
-    Only the period's last judge counts as evidence: today's, when the period runs `to_date`.
+    Where the judge's record was started afresh in or before the period, earlier verdicts are no evidence.
     """
     ids = [task.pk for task in tasks]
     wanted = [Q(task__in=ids, cut=cut, span=span, start__gte=first, start__lt=end) for span, first, end in runs]
@@ -75,13 +86,13 @@ def read_runs(
     rows = list(found.values_list("task_id", "start", "routed", "slice", "judge_revision", "usage", "evidence"))
     task_id, start, routed, slices, judge = np.array([row[:5] for row in rows], dtype=np.int64).reshape(-1, 5).T
     usage, evidence = Usage.from_bytes([row[5] for row in rows]), Evidence.from_bytes([row[6] for row in rows])
-    everything = Totals(start, routed == 1, slices, usage, evidence)
+    everything = Totals(start, routed == 1, slices, judge, usage, evidence)
     by_task = {}
     for task in tasks:
         own = task_id == task.pk
         by_task[task.pk] = totals = everything.where(own)
-        replaced = judge[own] < (task.judge_revision if to_date else judge[own].max(initial=0))
-        if replaced.any():
+        replaced = totals.judge < task.first_counted_revision
+        if replaced.any() and (to_date or not replaced.all()):
             totals.evidence.values[replaced] = Evidence(totals.evidence.values[replaced]).without_judge().values
     return by_task
 

@@ -75,7 +75,7 @@ class Timeline:
     def per_window(self, column: str) -> Floats:
         """The sum of a usage column over the SLA window, at the end of each step."""
         sla = self.history.sla
-        return np.asarray(self._window_sums(sla, sla.usage[column][:, None]).sum(axis=(1, 2)))
+        return np.asarray(self._window_sums(sla, sla.usage[column][:, None]).sum(axis=(1, 2, 3)))
 
     @cached_property
     def assessments(self) -> list[Assessment]:
@@ -84,12 +84,12 @@ class Timeline:
         return [assess(Evidence(strata)) for strata in self._window_sums(sla, sla.evidence.values)]
 
     def _window_sums(self, totals: Totals, values: Floats) -> Floats:
-        """[steps, models, columns]"""
+        """[steps, judges, models, columns]"""
         starts, ends = self.axis.window_starts(self.task.window_days), self.axis.edges[1:]
         edges = np.union1d(starts, ends)
-        models, model = np.unique(totals.slice, return_inverse=True)
-        before = np.zeros((len(edges), len(models), values.shape[1]))
-        np.add.at(before, (edges.searchsorted(totals.start, side="right"), model), values)
+        shape, places = totals.stratum_places()
+        before = np.zeros((len(edges), *shape, values.shape[1]))
+        np.add.at(before, (edges.searchsorted(totals.start, side="right"), *places), values)
         before = before.cumsum(axis=0)
         return np.asarray(before[edges.searchsorted(ends)] - before[edges.searchsorted(starts)])
 

@@ -1,3 +1,4 @@
+from routing.engine.arrays import Floats
 from routing.engine.tally import Tally
 
 LATENCY_BOUNDS_MS = (100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)
@@ -8,7 +9,7 @@ class Usage(Tally):
 
     COLUMNS = (
         "requests",
-        "answered",  # Neither failed, abandoned nor excluded.
+        "answered",  # Answers: neither steps, undelivered nor excluded.
         "failed",  # The user got no answer.
         "errors",  # Calls to this model that failed, even where a fallback then answered. By model only.
         "faults",  # Sent to the safe model because the learner failed.
@@ -16,7 +17,7 @@ class Usage(Tally):
         "target",
         "predicted",  # Over the answered ones.
         "cost_usd",
-        "cost_usd_squared",
+        "cost_usd_squared",  # Of whole turns.
         "cost_reported",  # The others count at their expected cost.
         "safe_cost_usd",
         "explored_cost_usd",
@@ -35,6 +36,9 @@ class Usage(Tally):
         "timed",
         "latency_ms",
         *(f"within_{bound}_ms" for bound in LATENCY_BOUNDS_MS),
+        "steps",
+        "cached_tokens",
+        "cache_write_tokens",
     )
 
     def sum(self, column: str) -> float:
@@ -42,6 +46,15 @@ class Usage(Tally):
 
     def ratio(self, column: str, of: str) -> float | None:
         return self.sum(column) / whole if (whole := self.sum(of)) > 0.5 else None
+
+    @property
+    def turns(self) -> Floats:
+        return self["requests"] - self["steps"]
+
+    @property
+    def replies(self) -> Floats:
+        """Calls that went well."""
+        return self["answered"] + self["steps"]
 
     @property
     def ratings(self) -> float:

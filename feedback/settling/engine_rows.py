@@ -18,8 +18,6 @@ SETTLED = (
     "reviewer",
     "judge",
     "audit",
-    "input_tokens",
-    "output_tokens",
 )
 DECIDED = (
     "routed",
@@ -29,6 +27,19 @@ DECIDED = (
     "probability",
     "audit_probability",
     "ratings_are_random",
+    "difficulty",
+)
+# Only training needs these. Where `columns` lack them, they are NaN.
+SIZES = (
+    "input_tokens",
+    "repeated",
+    "moved",
+    "calls",
+    "estimated_tokens",
+    "billed_tokens",
+    "cached_tokens",
+    "written_tokens",
+    "output_tokens",
 )
 
 Columns = Mapping[str, NDArray[np.float64]]
@@ -60,7 +71,8 @@ def engine_rows(columns: Columns, model: NDArray[np.int64], words: Words | None 
         waited=(columns["waited"] == 1) & heard,
         reviewer=labels("reviewer"),
         judge=labels("judge"),
-        input_tokens=columns["input_tokens"],
-        output_tokens=columns["output_tokens"],
+        capped=~heard,
+        difficulty=columns["difficulty"],
         words=words,
+        **{name: columns.get(name, np.full(len(model), np.nan)) for name in SIZES},
     )

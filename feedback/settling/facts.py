@@ -19,6 +19,8 @@ class Facts(NamedTuple):
     conversation: str | None
     user: str | None
     regenerates: UUID | None
+    continues: UUID | None
+    turn: UUID | None
     input_tokens: int
     reason: str
     routed: bool
@@ -27,7 +29,10 @@ class Facts(NamedTuple):
     audit_probability: float
     packed_candidates: bytes
     difficulty: float
+    expected_calls: float
+    safe_model_id: int | None
     safe_cost_usd: float
+    packed_safe_rates: bytes | None
     target: float
     ratings_are_random: bool
     judge_revision: int

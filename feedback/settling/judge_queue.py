@@ -11,7 +11,7 @@ from routing.models import Task
 
 def queued_for_judge(changes: Sequence[Restatement], now: datetime) -> list[JudgeCall]:
     """A place for each audit whose answer has been reported. One that has a place keeps it, lot and all."""
-    reported = [c.facts for c in changes if c.new.audit and c.new.answered and c.new.cost_reported]
+    reported = [c.facts for c in changes if c.new.audit and c.new.answered and c.new.cost_reported and not c.new.held]
     judged = set(Task.objects.exclude(judge_model=None).values_list("pk", flat=True)) if reported else set()
     return [
         JudgeCall(decision_id=facts.id, task_id=facts.task_id, created_at=facts.created_at, lot=random.random())

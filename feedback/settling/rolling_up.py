@@ -40,6 +40,7 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
     values = np.hstack([usage.values, evidence.values]) * sign[:, None]
     slices = {
         Cut.MODEL: columns["model_id"],
+        Cut.SAFE_MODEL: np.nan_to_num(columns["safe_model_id"]),
         Cut.DIFFICULTY: _tenth(columns["difficulty"]),
         Cut.PREDICTED: _tenth(columns["predicted"]),
     }
@@ -54,6 +55,9 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
             error_keys, error_sums = keys[rows], np.zeros((len(rows), values.shape[1]))
             error_keys[:, KEY.index("slice")], error_sums[:, Usage.COLUMNS.index("errors")] = models, sign[rows]
             keys, sums = np.vstack([keys, error_keys]), np.vstack([values, error_sums])
+        if cut == Cut.SAFE_MODEL:  # A settlement that names none was never added to this cut.
+            keys, sums = keys[sliced > 0], values[sliced > 0]
+            sums[:, len(Usage.COLUMNS) :] = 0
         for span in SPANS[cut]:
             keys[:, KEY.index("span")] = span
             keys[:, KEY.index("start")] -= keys[:, KEY.index("start")] % span

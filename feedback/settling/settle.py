@@ -16,8 +16,9 @@ from feedback.models import Feedback, Progress, Signal
 from feedback.rollups.buckets import decisions_kept_from
 from feedback.settling.facts import Facts, facts_of
 from feedback.settling.judge_queue import queued_for_judge
-from feedback.settling.restating import restate
+from feedback.settling.restating import Restatement, restate
 from feedback.settling.rolling_up import updated_key_spend, updated_rollups
+from feedback.settling.turns import Turns
 from feedback.settling.user_cap import cap_raters
 from routing import clock
 from routing.log import bulk
@@ -52,12 +53,13 @@ def _due(now: datetime) -> tuple[list[UUID], set[UUID], set[str]]:
     return marks, decision_ids, references
 
 
-def _silence_marks(decisions: Sequence[Facts], now: datetime) -> list[Unsettled]:
-    """Brings each decision back when its feedback wait ends."""
+def _later_marks(changes: Sequence[Restatement], now: datetime) -> list[Unsettled]:
+    """Brings each decision back when its feedback wait ends, and when its audit is no longer held."""
     by_second = defaultdict(list)
-    for facts in decisions:
-        if facts.silent_at > now:
-            by_second[ceil(facts.silent_at.timestamp())].append(facts.id)
+    for change in changes:
+        for at in (None if change.old else change.facts.silent_at, change.held_until):
+            if at and at > now:
+                by_second[ceil(at.timestamp())].append(change.facts.id)
     return [
         mark for at, ids in by_second.items() for mark in unsettled_marks(ids, due_at=datetime.fromtimestamp(at, UTC))
     ]
@@ -77,15 +79,19 @@ def _settle_batch(now: datetime) -> bool:
     if not marks:
         return False
     kept_from = decisions_kept_from(now)  # Retention may be deleting older ones, and their rollups are final.
-    decisions = [facts for facts in facts_of(decision_ids) if facts.created_at >= kept_from]
+    marked = facts_of(decision_ids)
+    turns = Turns({facts.turn or facts.id for facts in marked})
+    if others := turns.changed_with(decision_ids):
+        marked = sorted([*marked, *facts_of(others)], key=lambda facts: facts.created_at)
+    decisions = [facts for facts in marked if facts.created_at >= kept_from]
     task_ids = {facts.task_id for facts in decisions}
     progress = {pk: Progress(task_id=pk) for pk in task_ids} | Progress.objects.in_bulk(task_ids)
-    changes = restate(decisions, progress, now)
+    changes = restate(decisions, turns, progress, now)
     cap_raters(changes)
     newcomers = [change.facts for change in changes if change.old is None]
     references.update(facts.reference for facts in newcomers if facts.reference)
     found = joined_by_reference(references) + _regenerate_complaints(newcomers)
-    later = _silence_marks(newcomers, now) + unsettled_marks([UUID(str(f.decision_id)) for f in found], due_at=now)
+    later = _later_marks(changes, now) + unsettled_marks([UUID(str(f.decision_id)) for f in found], due_at=now)
     rollups, key_spend = updated_rollups(changes, now), updated_key_spend(changes)
     judge_calls = queued_for_judge(changes, now)
     for task in progress.values():

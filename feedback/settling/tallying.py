@@ -6,6 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from feedback.models import Settlement
+from feedback.models.settlement import TURN_TOTALS
 from feedback.rollups.usage import LATENCY_BOUNDS_MS, Usage
 from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
 from feedback.settling.facts import Facts
@@ -14,18 +15,25 @@ from routing.models import Reason
 
 _SETTLED = (
     *SETTLED,
-    *("model_id", "answered", "failed", "excluded", "latency_ms", "first_token_ms"),
-    *("cost_usd", "cost_reported", "judge_cost_usd", "usage_columns", "evidence_columns"),
+    *("model_id", "answered", "step", "failed", "excluded", "latency_ms", "first_token_ms"),
+    *("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
+    *("cost_usd", "cost_reported", "safe_model_id", "safe_cost_usd", "judge_cost_usd"),
+    *("usage_columns", "evidence_columns"),
 )
-_DECIDED = (*DECIDED, "task_id", "judge_revision", "difficulty", "safe_cost_usd")
-_DERIVED = ("time", "explored", "fault")
+_DECIDED = (*DECIDED, "task_id", "judge_revision")
+_DERIVED = ("time", "explored", "fault", "steps_usd")
 
 
 def columns_for(counted: Sequence[tuple[Facts, Settlement]]) -> Columns:
     settled, decided = attrgetter(*_SETTLED), attrgetter(*_DECIDED)
     explored, fault = Reason.EXPLORED.value, Reason.LEARNER_FAULT.value
     values = [
-        (*settled(each), *decided(facts), facts.created_at.timestamp(), facts.reason == explored, facts.reason == fault)
+        (
+            *settled(each),
+            *decided(facts),
+            *(facts.created_at.timestamp(), facts.reason == explored, facts.reason == fault),
+            TURN_TOTALS.unpack(each.turn_totals)[-1] if each.turn_totals else 0,
+        )
         for facts, each in counted
     ]
     return columns_of(_SETTLED + _DECIDED + _DERIVED, values)
@@ -39,7 +47,7 @@ def evidence_of(columns: Columns) -> Evidence:
 def usage_of(columns: Columns) -> Usage:
     answered, cost = columns["answered"], columns["cost_usd"]
     heard = answered * (1 - columns["capped"])
-    latency = np.where(answered == 1, columns["latency_ms"], np.nan)
+    latency = np.where(answered + columns["step"] > 0, columns["latency_ms"], np.nan)
     return Usage.of(
         requests=np.ones_like(answered),
         answered=answered,
@@ -49,13 +57,16 @@ def usage_of(columns: Columns) -> Usage:
         target=columns["target"],
         predicted=answered * columns["predicted"],
         cost_usd=cost,
-        cost_usd_squared=cost**2,
+        cost_usd_squared=(1 - columns["step"]) * (cost + columns["steps_usd"]) ** 2,
         cost_reported=columns["cost_reported"],
-        safe_cost_usd=np.where(answered == 1, columns["safe_cost_usd"], cost),  # No answer, so nothing was saved.
+        safe_cost_usd=columns["safe_cost_usd"],
         explored_cost_usd=columns["explored"] * cost,
         judge_cost_usd=columns["judge_cost_usd"],
         input_tokens=columns["input_tokens"],
         output_tokens=np.nan_to_num(columns["output_tokens"]),
+        cached_tokens=columns["cached_tokens"],
+        cache_write_tokens=columns["cache_write_tokens"],
+        steps=columns["step"],
         audits_drawn=answered * columns["audit"],
         audits_answered=answered * (np.isfinite(columns["reviewer"]) | np.isfinite(columns["judge"])),
         praise=heard * (columns["rating"] == 1),

@@ -30,12 +30,15 @@ def _newly_rated(change: Restatement) -> bool:
 
 
 def _newly_silent(change: Restatement) -> bool:
-    return change.new.waited and change.new.rating is None and not (change.old and change.old.waited)
+    """A decision teaches as silence from the start, and fully once its wait has passed."""
+    return change.new.rating is None and (change.old is None or change.new.waited != change.old.waited)
 
 
 def cap_raters(changes: Sequence[Restatement]) -> None:
     """Mark as capped the new settlements whose rater has reached the cap. `changes` are oldest first."""
-    heard = [c for c in changes if c.new.rater and not c.new.capped and (_newly_rated(c) or _newly_silent(c))]
+    heard = [
+        c for c in changes if c.new.rater and not (c.new.capped or c.new.step) and (_newly_rated(c) or _newly_silent(c))
+    ]
     if not heard:
         return
     earlier = Settlement.objects.filter(

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from feedback.learning.job import start_afresh
+from feedback.learning.job import retrain
 from feedback.models import Exclusion, Feedback
 from feedback.settling.marking import mark_for_settling
 from routing import clock
@@ -21,9 +21,10 @@ def apply_exclusions() -> None:
             mark_for_settling(_touched_by(exclusion))
             unchanged.update(marked_at=clock.now())
         elif not Unsettled.objects.filter(due_at__lte=exclusion.marked_at).exists():
+            touched = set(_touched_by(exclusion).values_list("task_id", flat=True).distinct())
             with transaction.atomic():
                 if unchanged.update(applied_at=clock.now()):
-                    start_afresh([exclusion.task] if exclusion.task else Task.objects.all())
+                    retrain(Task.objects.filter(pk__in=touched))
 
 
 def _touched_by(exclusion: Exclusion) -> QuerySet[Decision]:

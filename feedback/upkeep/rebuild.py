@@ -6,7 +6,7 @@ from functools import partial
 
 from django.db import transaction
 
-from feedback.learning.job import learn, start_afresh
+from feedback.learning.job import learn, retrain
 from feedback.leases import current_turn, run_job, take_turn
 from feedback.models import Rollup, Settlement
 from feedback.rollups.buckets import DAY, decisions_kept_from, floor_to
@@ -35,7 +35,7 @@ def rebuild(task: Task) -> None:
         day += timedelta(days=1)
     mark_for_settling(task.decisions.all())
     settling.settle()
-    start_afresh([task])
+    retrain([task])
     learn()
 
 

@@ -10,22 +10,27 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import QuerySet
 
-from feedback.models import Cut, Feedback, JudgeCall, Rollup, Settlement
-from feedback.rollups.buckets import KEPT_FOR_S, decisions_kept_from
+from feedback.models import Feedback, JudgeCall, Rollup, Settlement
+from feedback.rollups.buckets import KEPT_FOR_S, SPANS, decisions_kept_from
 from routing import clock
 from routing.ids import first_id_at
-from routing.models import Decision, Outcome, PromptText, ResponseText, Task
+from routing.log.erasure import scrub_files
+from routing.models import Decision, Erasure, Outcome, PromptText, ResponseText, Task
 
 JOB = "retention"
 BATCH = 1000
 BUCKETS_PER_BATCH = 100
+SCRUBBED_FOR = timedelta(minutes=10)
 
 
 def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> None:
-    deadline = time.monotonic() + budget_s
-    for _ in _batches(now or clock.now()):
+    deadline, now, deleted = time.monotonic() + budget_s, now or clock.now(), False
+    for _ in _batches(now):
+        deleted = True
         if time.monotonic() > deadline:
-            return
+            break
+    if deleted or Erasure.objects.filter(at__gt=now - SCRUBBED_FOR).exists():
+        scrub_files()
 
 
 def _batches(now: datetime) -> Iterator[None]:
@@ -35,6 +40,7 @@ def _batches(now: datetime) -> Iterator[None]:
             expired = text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days))
             yield from _delete(expired, by="created_at")
     yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - JudgeCall.WAITS_FOR - timedelta(days=1))))
+    yield from _delete(Erasure.objects.filter(at__lt=decisions_kept_from(now)), by="at")
     yield from _delete(Session.objects.filter(expire_date__lt=now))
     for task in tasks:
         for span, kept_s in KEPT_FOR_S.items():
@@ -59,7 +65,9 @@ def _delete(rows: QuerySet[Any], *, by: str = "pk") -> Iterator[None]:
 
 
 def _delete_buckets(task: Task, span: int, *, before: float) -> Iterator[None]:
-    expired = Rollup.objects.filter(task=task, cut=Cut.MODEL, span=span, start__lt=before)
+    expired = Rollup.objects.filter(
+        task=task, cut__in=[cut for cut, spans in SPANS.items() if span in spans], span=span, start__lt=before
+    )
     while (oldest := expired.order_by("start").values_list("start", flat=True).first()) is not None:
         expired.filter(start__lt=oldest + BUCKETS_PER_BATCH * span).delete()
         yield

@@ -15,7 +15,9 @@ from unfold.decorators import display
 from routing.admin.base import CheckedForm, RecordedAdmin, names
 from routing.config.price_catalogue import find_listing
 from routing.config.validation import dependant_problems, model_problems
+from routing.engine.costs import PRICE_KEYS
 from routing.models import LanguageModel, Task
+from routing.models.language_model import LONG_PROMPT_KEYS
 from routing.upstream.connection_test import ConnectionReport, check_connection
 from routing.upstream.credentials import upstream_key
 
@@ -54,10 +56,8 @@ class LanguageModelAdmin(RecordedAdmin):
     change_form_after_template = "admin/routing/model_helpers.html"
     fieldsets = [
         (None, {"fields": ["name", "enabled"]}),
-        (
-            "Prices and size",
-            {"fields": ["input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok", "context_tokens"]},
-        ),
+        ("Prices and size", {"fields": [*PRICE_KEYS, "context_tokens"]}),
+        ("Prices of long prompts", {"fields": [f"long_{key}" for key in LONG_PROMPT_KEYS]}),
         ("Endpoint", {"fields": ["base_url", "upstream_model", "api_key_env", "timeout_s", "max_concurrency"]}),
         ("Abilities", {"fields": ["supports_tools", "supports_images", "supports_structured_output"]}),
         ("Retirement", {"fields": ["retired"]}),

@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from unfold.decorators import display
-from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextInputWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextInputWidget, UnfoldBooleanWidget
 
 from routing.admin.base import SHARES, CheckedForm, RecordedAdmin, names, sentence
 from routing.config.percentages import format_share, parse_share, parse_target
@@ -44,6 +44,14 @@ class PoolField(forms.ModelMultipleChoiceField[LanguageModel]):
 
 
 class TaskForm(CheckedForm):
+    judge_afresh = forms.BooleanField(
+        label="Start the judge's record afresh",
+        required=False,
+        widget=UnfoldBooleanWidget,
+        help_text="Only if its past verdicts were wrong: they stop counting. Until new ones verify the task again, "
+        "its traffic may go to the safe model. Without this, a new judge or rubric leaves past verdicts as they are.",
+    )
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         task = self.instance
@@ -57,13 +65,15 @@ class TaskForm(CheckedForm):
                 field.required = name == "models"
 
     def clean_judge_rubric(self) -> str:
-        # A browser changes line endings, and a rubric that seems new would discard the judge's record.
+        # A browser changes line endings, which is no edit.
         typed: str = self.cleaned_data["judge_rubric"].replace("\r\n", "\n")
         stored: str = self.instance.judge_rubric
         return stored if typed.split() == stored.split() else typed
 
     def clean(self) -> None:
         super().clean()
+        if self.cleaned_data.get("judge_afresh"):
+            self.instance.start_judge_afresh()
         pool = {model.name: model for model in self.cleaned_data.get("models", ())}
         if self.cleaned_data.get("safe_model") is None and pool:
             self.cleaned_data["safe_model"] = pool[default_safe_model(pool)]
@@ -81,6 +91,7 @@ class TaskAdmin(RecordedAdmin):
     search_fields = ["slug"]
     ordering = ["retired", "slug"]
     actions = ["retire"]
+    edit_choices = {"judge_rubric": ["judge_afresh"]}  # What only an edit offers, by the field that it follows.
     fieldsets = [
         (None, {"fields": ["slug", "target", "window_days"]}),
         ("Routing", {"fields": ["models", "safe_model", "rollout", "pinned_model", "monthly_budget_usd"]}),
@@ -92,6 +103,14 @@ class TaskAdmin(RecordedAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).select_related(*ROLES).prefetch_related("models")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
+        if obj is None or not self.has_change_permission(request, obj):
+            return self.fieldsets
+        return [
+            (title, {"fields": [each for name in part["fields"] for each in (name, *self.edit_choices.get(name, ()))]})
+            for title, part in self.fieldsets
+        ]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         texts = {"label": db_field.verbose_name.capitalize(), "help_text": db_field.help_text}

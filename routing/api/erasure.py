@@ -4,10 +4,10 @@ from ninja import Router
 from pydantic import BaseModel, Field, model_validator
 
 from routing.api.handler import ApiRequest
-from routing.api.outcome import unknown_decision
 from routing.api.schemas import REFUSALS, Body, CallerId
+from routing.http.errors import unknown_decision
 from routing.ids import parse_id
-from routing.log.erasure import erase_some
+from routing.log.erasure import erase_some, note_erasure, scrub_files
 from routing.models import Scope
 
 router = Router(tags=["Route"])
@@ -33,13 +33,17 @@ class ErasureOut(BaseModel):
 async def erase(request: ApiRequest, body: ErasureIn) -> ErasureOut:
     """Of one decision, conversation or user, within the key's tasks. It is safe to repeat."""
     request.caller.require(Scope.ROUTE)
-    match = body.model_dump(exclude_none=True)
-    if body.decision:
-        match = {"pk": parse_id(body.decision)}
-        if match["pk"] is None:
+    runtime, task_ids = request.runtime, request.caller.task_ids
+    ((field, value),) = body.model_dump(exclude_none=True).items()
+    if field == "decision":
+        field, value = "pk", parse_id(value)
+        if value is None:
             raise unknown_decision()
-    await request.runtime.writer.recover()  # What waits in this machine's spool must be erased too.
+    await runtime.writer.drained()
+    await runtime.writer.recover()  # So that what waits in this machine's spool is counted in the reply.
+    await runtime.query(lambda: note_erasure(field, value, task_ids))
     erased = 0
-    while more := await request.runtime.query(lambda: erase_some(match, request.caller.task_ids)):
+    while more := await runtime.query(lambda: erase_some(field, value, task_ids)):
         erased += more
+    await runtime.query(scrub_files)
     return ErasureOut(erased=erased)

@@ -2,6 +2,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 from uuid import UUID
 
+import orjson
 from django.db import models
 from django.http import HttpResponse
 from ninja import Router
@@ -23,8 +24,8 @@ from routing.api.schemas import (
     only,
     reply,
 )
-from routing.decide.conversations import Conversation, Turn
-from routing.http.errors import Refusal
+from routing.decide.conversations import REQUEST_KEPT_S, LastRequest, entries_for, named_key
+from routing.http.errors import Refusal, unknown_decision
 from routing.ids import parse_id, tag_of
 from routing.log.database_threads import StoreUnavailable
 from routing.log.outcomes import outcome_records
@@ -41,17 +42,22 @@ class OutcomeIn(Body):
     input_tokens: Tokens | None = Field(None, description="Required unless the call failed.")
     output_tokens: Tokens | None = Field(None, description="Required unless the call failed.")
     cached_tokens: Tokens = Field(0, description="The part of `input_tokens` that came from the prompt cache.")
+    cache_write_tokens: Tokens = Field(0, description="The part of `input_tokens` that was written to the cache.")
     model: CallerId | None = Field(None, description="The fallback that answered, if one did.")
     latency_ms: Annotated[float, Field(ge=0, le=MAX_LATENCY_MS)] | None = None
     failed: bool = False
+    called_tools: bool | None = Field(None, description="Whether the reply calls tools, and so may be only a step.")
     response: Text | None = Field(None, description="Kept only where the task stores text.")
 
     @model_validator(mode="after")
     def tokens_add_up(self) -> Self:
         if not self.failed and None in (self.input_tokens, self.output_tokens):
             raise ValueError("input_tokens and output_tokens are required unless failed is true")
-        if self.cached_tokens > (self.input_tokens or 0):
-            raise ValueError("cached_tokens is a part of input_tokens, so it cannot be larger")
+        if self.cached_tokens + self.cache_write_tokens > (self.input_tokens or 0):
+            raise ValueError(
+                "cached_tokens and cache_write_tokens are parts of input_tokens, so together they cannot be larger. "
+                "Where a provider reports them apart, add them to input_tokens"
+            )
         return self
 
 
@@ -71,15 +77,9 @@ class OutcomeBatchOut(BaseModel):
     items: list[OutcomeOut | ErrorOut]
 
 
-def unknown_decision() -> Refusal:
-    return Refusal(404, "unknown_decision", "decision: this key knows no decision with that id.", param="decision")
-
-
 class Known(NamedTuple):
     model_ids: Sequence[int] = ()  # Of the candidates, the chosen one first.
-    erased: bool = False
     conversation: str | None = None
-    routed: bool = True
 
 
 def _look_up(decision_ids: list[UUID]) -> dict[UUID, Known]:
@@ -107,22 +107,32 @@ def _records(request: ApiRequest, named: str, body: OutcomeIn, known: Mapping[UU
         reported_at=clock.now(),
         model_id=served_by.pk if served_by else None,
         failed=body.failed,
+        called_tools=body.called_tools,
         input_tokens=body.input_tokens or 0,
         output_tokens=body.output_tokens or 0,
         cached_tokens=body.cached_tokens,
+        cache_write_tokens=body.cache_write_tokens,
         latency_ms=body.latency_ms,
     )
-    return outcome_records(outcome, task, served_by, None if decision.erased else body.response)
+    return outcome_records(outcome, task, served_by, body.response)
 
 
-def _moved_conversation(request: ApiRequest, outcome: Any, known: Mapping[UUID, Known]) -> list[Entry]:
+async def _move_conversations(request: ApiRequest, outcomes: Sequence[Any], known: Mapping[UUID, Known]) -> None:
     """Where a fallback answered, the conversation's tool loop and prompt cache are now with that model."""
-    config, decision = request.runtime.config, known[outcome.pk]
-    if outcome.failed or not decision.conversation or outcome.model_id == decision.model_ids[0]:
-        return []
-    model, tokens = config.models[outcome.model_id], outcome.input_tokens + outcome.output_tokens
-    turn = Turn.ended_now(outcome.pk, model, routed=decision.routed, tokens=tokens)
-    return Conversation(request.caller, tag_of(outcome.pk).task_id, decision.conversation).entries(turn)
+    moved = {
+        named_key(request.caller, tag_of(outcome.pk).task_id, name): outcome
+        for outcome in outcomes
+        if not outcome.failed
+        and (name := known[outcome.pk].conversation)
+        and outcome.model_id != known[outcome.pk].model_ids[0]
+    }
+    entries: list[Entry] = []
+    for key, remembered in (await request.runtime.cache.read(list(moved))).items():
+        last, outcome = LastRequest(*orjson.loads(remembered)), moved[key]
+        if last.decision == outcome.pk.hex:
+            last = last._replace(model_id=outcome.model_id, tokens=outcome.input_tokens + outcome.output_tokens)
+            entries += entries_for(last, {key: REQUEST_KEPT_S})
+    await request.runtime.cache.write(entries)
 
 
 async def _record_each(
@@ -139,8 +149,7 @@ async def _record_each(
         known = dict.fromkeys(decision_ids, Known()) | known
     results = attempt_each(reports, lambda report: _records(request, *report, known))
     await request.runtime.writer.commit([record for records in accepted(results) for record in records])
-    moves = (_moved_conversation(request, records[0], known) for records in accepted(results))
-    await request.runtime.cache.write([entry for entries in moves for entry in entries])
+    await _move_conversations(request, [records[0] for records in accepted(results)], known)
     return attempt_each(results, lambda records: {"decision": records[0].pk})
 
 

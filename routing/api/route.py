@@ -15,6 +15,7 @@ from routing.api.schemas import (
     CallerId,
     ErrorOut,
     Items,
+    Text,
     Tokens,
     accepted,
     attempt_each,
@@ -24,11 +25,12 @@ from routing.api.schemas import (
 )
 from routing.decide.chat_format import read_chat
 from routing.decide.choose import Decided
-from routing.decide.conversations import Turn
+from routing.decide.conversations import LastRequest
 from routing.decide.request import RouterRequest
 from routing.decide.service import service_of
 from routing.http.errors import Refusal
 from routing.models import Scope
+from routing.prompts.messages import transcript
 
 MAX_MESSAGES = 100_000
 MAX_ALLOWED = 1000
@@ -53,6 +55,7 @@ class RouteIn(Body):
     messages: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES)] | None = Field(
         None, description="A conversation in OpenAI's format, instead of `prompt`."
     )
+    question: Text | None = Field(None, description="The part of the prompt that the user asked. Found if left out.")
     tools: list[Schema] | None = Field(None, description="The tools that the call will offer, in OpenAI's format.")
     response_format: Schema | None = Field(None, description="As the call will send it.")
     input_tokens: Tokens | None = Field(None, description="Estimated from the text when left out.")
@@ -90,11 +93,11 @@ class RouteBatchOut(BaseModel):
 def _request_of(body: RouteIn) -> RouterRequest:
     messages = body.messages or [{"role": "user", "content": body.prompt}]
     request = read_chat({"messages": messages, "tools": body.tools, "response_format": body.response_format})
-    if not request.text:
+    if not transcript(request.messages):
         raise Refusal(422, "invalid_field", "messages: they have no content.", param="messages")
     if body.input_tokens is not None:
         request.input_tokens = body.input_tokens
-    request.messages = body.messages or ()
+    request.question, request.has_history = body.question, body.messages is not None
     request.reference, request.conversation, request.user = body.reference, body.conversation, body.user
     request.allow = body.allow
     measured = "input_tokens" if body.input_tokens else "prompt" if body.prompt else "messages"
@@ -102,9 +105,8 @@ def _request_of(body: RouteIn) -> RouterRequest:
     return request
 
 
-def _turn(decided: Decided) -> Turn:
-    decision = decided.decision
-    return Turn.ended_now(decision.id, decided.ranking[0], routed=decision.routed, tokens=decision.input_tokens)
+def _last_request(decided: Decided) -> LastRequest:
+    return LastRequest.ended_now(decided.decision, decided.ranking[0].pk, decided.decision.input_tokens)
 
 
 def _described(decided: Decided) -> dict[str, Any]:
@@ -131,8 +133,7 @@ async def _route_each(request: ApiRequest, bodies: Sequence[RouteIn | Refusal]) 
         [
             entry
             for each, decided in zip(admitted, decisions, strict=True)
-            if each.ask.conversation
-            for entry in each.conversation.entries(_turn(decided))
+            for entry in each.conversation.request_entries(_last_request(decided))
         ]
     )
     described = map(_described, decisions)

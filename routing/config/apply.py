@@ -120,7 +120,8 @@ def _task_settings(task: Task, pool: list[LanguageModel] | None = None) -> Setti
 
 
 def _without_none(settings: Settings) -> Settings:
-    return {key: "" if value is None else value for key, value in settings.items()}
+    tables = {key: _without_none(value) for key, value in settings.items() if isinstance(value, dict)}
+    return {key: "" if value is None else value for key, value in settings.items()} | tables
 
 
 def _compare(place: str, before: Settings | None, after: Settings, config: ModelConfig | TaskConfig) -> Applied:

@@ -4,13 +4,15 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, Self
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from routing.config.input_files import Table, read_toml
 from routing.config.percentages import parse_share, parse_target
-from routing.engine.costs import Prices, safe_place
+from routing.engine.costs import TOKENS_PER_PRICE, Prices, prices_of, safe_place
 
 MAX_USD = 1e9  # Keeps every sum of costs finite.
+LEAST_PRICE = 0.001  # Under any price per million tokens, and over any price per token.
 
 
 def _without_nul(text: str) -> str:
@@ -23,19 +25,39 @@ def _none_if_empty(value: Any) -> Any:
     return None if value == "" else value
 
 
+def checked_price(price: float) -> float:
+    if 0 < price < LEAST_PRICE:
+        per_token = np.format_float_positional(price)
+        raise ValueError(
+            f"{per_token} looks like a price for one token. Prices are per million tokens, which would make it "
+            f"{price * TOKENS_PER_PRICE:.6g}; a free model's is 0"
+        )
+    return price
+
+
 EMPTY_IS_NONE = BeforeValidator(_none_if_empty)  # TOML has no null.
 Text = Annotated[str, AfterValidator(_without_nul)]
 Number = Annotated[float, Field(strict=True)]
 Count = Annotated[int, Field(strict=True)]
 Usd = Annotated[float, Field(strict=True, ge=0, le=MAX_USD)]
+Price = Annotated[Usd, AfterValidator(checked_price)]
 Share = Annotated[float, BeforeValidator(parse_share)]
 Target = Annotated[float, BeforeValidator(parse_target)]
 
 
-class ModelConfig(Table):
-    input_usd_per_mtok: Usd
-    output_usd_per_mtok: Usd
-    cached_input_usd_per_mtok: Annotated[Usd | None, EMPTY_IS_NONE] = None
+class PriceConfig(Table):
+    input_usd_per_mtok: Price
+    output_usd_per_mtok: Price
+    cached_input_usd_per_mtok: Annotated[Price | None, EMPTY_IS_NONE] = None
+    cache_write_usd_per_mtok: Annotated[Price | None, EMPTY_IS_NONE] = None
+
+
+class LongPrompts(PriceConfig):
+    above_tokens: Annotated[Count, Field(ge=1)]
+
+
+class ModelConfig(PriceConfig):
+    long_prompts: Annotated[LongPrompts | None, EMPTY_IS_NONE] = None
     context_tokens: Annotated[Count | None, EMPTY_IS_NONE] = None
     base_url: Text = ""
     upstream_model: Text = ""
@@ -54,7 +76,7 @@ class ModelConfig(Table):
 
     @property
     def prices(self) -> Prices:
-        return Prices(self.input_usd_per_mtok, self.output_usd_per_mtok)
+        return prices_of(self.model_dump())
 
 
 class TaskConfig(Table):

@@ -6,13 +6,15 @@ Each function returns its problems by field name.
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from routing.config.schema import MAX_USD, pool_problems
+from routing.config.schema import MAX_USD, checked_price, pool_problems
+from routing.engine.costs import PRICE_KEYS
 from routing.models import LanguageModel, Task
+from routing.models.language_model import LONG_PROMPT_KEYS
 from routing.models.links import MAX_COUNT
 from routing.upstream.credentials import name_problem, pairing_problem
 
 ROLES = ("safe_model", "pinned_model", "judge_model")
-PRICES = ("input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok")
+PRICES = (*PRICE_KEYS, *(f"long_{key}" for key in PRICE_KEYS))
 
 
 def model_problems(model: LanguageModel, *, vouched: bool = False) -> dict[str, str]:
@@ -25,12 +27,15 @@ def model_problems(model: LanguageModel, *, vouched: bool = False) -> dict[str, 
     }
     if model.api_key_env and not (vouched or problems["api_key_env"] or problems["base_url"]):
         problems["api_key_env"] = pairing_problem(model.api_key_env, model.base_url)
-    for field in ("context_tokens", "max_concurrency"):
+    for field in ("context_tokens", "max_concurrency", "long_above_tokens"):
         if (count := getattr(model, field)) is not None and not 0 < count <= MAX_COUNT:
             problems[field] = f"should be from 1 to {MAX_COUNT:,}, or empty for no limit"
     for field in PRICES:
-        if (getattr(model, field) or 0) > MAX_USD:
-            problems[field] = f"should be at most {MAX_USD:,.0f}"
+        problems[field] = _price_problem(getattr(model, field) or 0)
+    if any(getattr(model, f"long_{key}") is not None for key in LONG_PROMPT_KEYS):
+        for field in ("long_above_tokens", "long_input_usd_per_mtok", "long_output_usd_per_mtok"):
+            if getattr(model, field) is None:
+                problems[field] = "is needed too, where long prompts have prices of their own"
     return {field: problem for field, problem in problems.items() if problem}
 
 
@@ -72,6 +77,13 @@ def dependant_problems(model: LanguageModel) -> dict[str, str]:
 
 def _slugs(tasks: Collection[Task]) -> str:
     return ", ".join(task.slug for task in tasks)
+
+
+def _price_problem(price: float) -> str | None:
+    try:
+        return f"should be at most {MAX_USD:,.0f}" if checked_price(price) > MAX_USD else None
+    except ValueError as error:
+        return str(error)
 
 
 def _name_problem(name: str) -> str | None:

@@ -10,20 +10,22 @@ from uuid import UUID
 import numpy as np
 from django.db import models
 
+from routing.engine.inputs import Requests
 from routing.engine.policy import Choices, Policy
-from routing.engine.words import count_words, stack_words
+from routing.engine.words import WORD_FORMAT, count_words, stack_words
 from routing.ids import new_decision_id
 from routing.models import Decision, LanguageModel, PromptText, Reason, Task
-from routing.models.decision import CANDIDATE
+from routing.models.decision import CANDIDATE, SAFE_RATES
 from routing.process.config_cache import LiveTask
-from routing.prompts import storable
+from routing.prompts.cutting import storable, storable_messages
+from routing.prompts.messages import Message, transcript
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
 class Ask:
-    text: str
+    text: str  # What the predictor reads.
     input_tokens: int
     eligible: Sequence[bool]  # For each model of the pool; see routing.decide.eligibility.
     key_id: int | None = None
@@ -31,12 +33,23 @@ class Ask:
     conversation: str | None = None
     user: str | None = None
     allow: list[int] | None = None
+    messages: Sequence[Message] = ()  # Without them, `text` is the user's only message.
+    question: str = ""
+    repeated: float = 0.0
+    continues: UUID | None = None  # This and the next two are set where it continues a tool loop.
+    turn: UUID | None = None
+    opening_tokens: int | None = None
     regenerates: UUID | None = None
     may_explore: bool = True
+    held_by: int | None = None  # The place of the model whose prompt cache holds its conversation.
     surcharge_usd: Sequence[float] | None = None  # For each model, what choosing it would cost on top.
     stays_on: int | None = None  # In a tool loop: its model's place in the pool. The others are only fallbacks.
     routed: bool | None = None  # The side of the rollout on which its conversation began, where that must be kept.
     outdoes: int | None = None  # In a regenerate: the place of the model whose answer was turned down.
+
+    @property
+    def conversation_so_far(self) -> Sequence[Message]:
+        return self.messages or [Message("user", self.text)]
 
     @property
     def choosable(self) -> Sequence[bool]:
@@ -48,7 +61,7 @@ class Decided:
     decision: Decision
     ranking: list[LanguageModel]  # The chosen model, then its fallbacks.
     predicted: float
-    cost_usd: float  # Expected.
+    cost_usd: float  # Expected, of this request alone.
     records: list[models.Model]  # To be committed before the reply.
 
 
@@ -78,12 +91,13 @@ def _stronger_choice(ask: Ask, rejected: int, predicted: Sequence[float], score:
 
 def _choose(live: LiveTask, asks: Sequence[Ask], words: list[bytes], rng: np.random.Generator) -> tuple[Choices, bool]:
     """The engine's choices, and whether its learned state had to be set aside to get them."""
+    sizes = np.array([(ask.opening_tokens or ask.input_tokens, ask.repeated) for ask in asks], dtype=np.float64)
+    requests = Requests(stack_words(words), *sizes.T)
     surcharged = any(ask.surcharge_usd for ask in asks)
 
     def by(policy: Policy) -> Choices:
         return policy.choose(
-            stack_words(words),
-            np.array([ask.input_tokens for ask in asks], dtype=np.float64),
+            requests,
             allowed=np.array([ask.choosable for ask in asks]),
             rng=rng,
             served_since=live.learned.served,
@@ -103,10 +117,32 @@ def _choose(live: LiveTask, asks: Sequence[Ask], words: list[bytes], rng: np.ran
     return choices, live.learned.corrupt
 
 
+def _safe_rates(calls: list[float], tokens: list[list[float]], chosen: int, safe: int) -> bytes:
+    """`tokens` are those of each model's mean call."""
+    (own_input, own_output, _, _), (sent, output, cached, written) = tokens[chosen], tokens[safe]
+    sent, own_input = sent or 1, own_input or 1
+    rates = calls[safe] / calls[chosen], sent / own_input, output / max(own_output, 1e-9), cached / sent, written / sent
+    return SAFE_RATES.pack(*rates)
+
+
+def _prompt_text(decision: Decision, ask: Ask) -> PromptText:
+    return PromptText(
+        decision_id=decision.id,
+        task_id=decision.task_id,
+        created_at=decision.created_at,
+        stored_messages=[each.as_json() for each in storable_messages(ask.conversation_so_far, ask.question)],
+        question=storable(ask.question),
+    )
+
+
 def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random.Generator) -> list[Decided]:
-    task, pool, policy = live.task, live.pool, live.policy
+    task, pool, policy, safe = live.task, live.pool, live.policy, live.terms.safe
     words = [count_words(ask.text) for ask in asks]
-    choices, faulty = _choose(live, asks, words, rng)
+    older = (
+        None if policy.word_format == WORD_FORMAT else [count_words(transcript(a.conversation_so_far)) for a in asks]
+    )
+    choices, faulty = _choose(live, asks, older or words, rng)
+    calls, tokens = policy.habits.calls.tolist(), np.array(choices.tokens).transpose(1, 2, 0).tolist()
     pinned = next((at for at, model in enumerate(pool) if model.pk == task.pinned_model_id), None)
     identities = [(model.pk, model.revision) for model in pool]
     shared = {
@@ -121,10 +157,12 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         "complaint_rate": policy.complaint_rate,
         "praise_rate": policy.praise_rate,
         "snapshot_version": live.learned.version,
+        "word_format": WORD_FORMAT,
+        "safe_model_id": pool[safe].pk,
     }
     columns = (choices.model, choices.probability, choices.audit, choices.audit_probability)
     per_model = (choices.predicted, choices.cost, choices.score)
-    decided = []
+    decided: list[Decided] = []
     for ask, counts, reason, proposed, probability, audit, audit_probability, predicted, cost, score in zip(
         asks, words, choices.reason, *(column.tolist() for column in columns + per_model), strict=True
     ):
@@ -141,7 +179,10 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         else:
             overruled = False
         if overruled:  # The engine drew its audit for another choice, and at a rate that a cold start raises.
-            probability, audit_probability, audit = 1.0, task.audit_rate, rng.random() < task.audit_rate
+            in_sla = reason != Reason.CONTROL
+            probability = 1.0
+            audit_probability = policy.plain_audit_probability(live.learned.served) if in_sla else task.audit_rate
+            audit = rng.random() < audit_probability
         fallbacks = (at for at, ok in enumerate(ask.eligible) if ok and at != chosen)
         ranking = [chosen, *sorted(fallbacks, key=score.__getitem__)]
         decision = Decision(
@@ -151,9 +192,15 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             conversation=ask.conversation,
             user=ask.user,
             regenerates=ask.regenerates,
+            continues=ask.continues,
+            turn=ask.turn,
             allow=ask.allow,
             input_tokens=ask.input_tokens,
+            opening_tokens=ask.opening_tokens,
+            repeated=ask.repeated,
+            moved=ask.held_by not in (None, chosen),
             word_counts=counts,
+            older_word_counts=older[len(decided)] if older else None,
             model_id=identities[chosen][0],
             proposed_model_id=identities[proposed][0],
             reason=str(reason),
@@ -163,13 +210,16 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             audit_probability=audit_probability,
             packed_candidates=b"".join([CANDIDATE.pack(*identities[at], predicted[at], cost[at]) for at in ranking]),
             difficulty=1 - sum(predicted) / len(predicted),
-            safe_cost_usd=cost[live.terms.safe],
+            expected_calls=calls[chosen],
+            safe_cost_usd=cost[safe],
+            packed_safe_rates=_safe_rates(calls, tokens[len(decided)], chosen, safe),
             **shared,
         )
-        live.learned.served += decision.routed
+        live.learned.served += decision.routed and ask.turn is None
         records: list[models.Model] = [decision]
         if task.stores_text(audited=audit):
-            text = storable(ask.text)
-            records.append(PromptText(decision_id=decision.id, task_id=task.pk, created_at=now, text=text))
-        decided.append(Decided(decision, [pool[at] for at in ranking], predicted[chosen], cost[chosen], records))
+            records.append(_prompt_text(decision, ask))
+        decided.append(
+            Decided(decision, [pool[at] for at in ranking], predicted[chosen], cost[chosen] / calls[chosen], records)
+        )
     return decided

@@ -2,108 +2,144 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 import orjson
 
 from routing import clock
 from routing.decide.choose import Ask
-from routing.models import LanguageModel
+from routing.decide.request import RouterRequest
+from routing.models import Decision, LanguageModel
 from routing.process.cache.machine import Entry
 from routing.process.config_cache import Caller, LiveTask
-from routing.prompts import call_id_of, text_of
+from routing.prompts.messages import Message, continued_reply, last_reply, transcript
+from routing.prompts.tokens import MIN_CACHED_TOKENS
 
 PROMPT_CACHE_S = 600  # Providers keep an idle prompt for five to ten minutes.
-MIN_CACHED_TOKENS = 1024  # Few of them cache a shorter one.
-TURN_KEPT_S = 3600
+REQUEST_KEPT_S = 3600
 TOOL_CALL_KEPT_S = 6 * 3600  # A tool may wait for a person's approval.
 
-Messages = Sequence[Mapping[str, Any]]
 
+class LastRequest(NamedTuple):
+    """What the next request of a conversation needs to know of the one before."""
 
-class Turn(NamedTuple):
     decision: str
     model_id: int  # The one that answered.
     routed: bool
     tokens: int  # What that model may now hold in its prompt cache.
     at: float
+    turn: str | None = None  # This and the next two describe the first request of its tool loop.
+    opening_tokens: int | None = None
+    repeated: float = 0.0
 
     @classmethod
-    def ended_now(cls, decision_id: UUID, model: LanguageModel, *, routed: bool, tokens: int) -> "Turn":
-        return cls(decision_id.hex, model.pk, routed, tokens, clock.now().timestamp())
+    def ended_now(cls, decision: Decision, model_id: int, tokens: int) -> "LastRequest":
+        opening = (
+            (decision.turn or decision.id).hex,
+            decision.opening_tokens or decision.input_tokens,
+            decision.repeated,
+        )
+        return cls(decision.id.hex, model_id, decision.routed, tokens, clock.now().timestamp(), *opening)
 
 
 class Conversation:
-    """One request's place in its conversation, which is known by its name, its last tool call, or its earlier text."""
+    """One request's place in its conversation, which is known by its name, its last tool call, or its earlier text.
 
-    def __init__(self, caller: Caller, task_id: int, name: str | None, messages: Messages = ()) -> None:
-        self._scope = f"{caller.key.digest}:{task_id}"
-        self._name, self._messages = name, messages
-        replies = (at for at in reversed(range(len(messages))) if messages[at].get("role") == "assistant")
-        self._last_reply = next(replies, None)
-        self._open_call = None if self._last_reply is None else call_id_of(messages[self._last_reply])
-        self._named_key = self._key("name", name) if name else None
-        may_continue = not messages or self._last_reply is not None
-        self._earlier_keys = [self._named_key] if self._named_key and may_continue else []
-        self._repeat_key: str | None = None
-        self._retried = False
+    `sees_replies` holds for the gateway, which so knows tool calls and what was delivered.
+    """
 
-    def _key(self, *parts: str | None) -> str:
-        return sha256("\0".join([self._scope, *map(str, parts)]).encode(errors="replace")).hexdigest()[:32]
+    def __init__(self, caller: Caller, task_id: int, request: RouterRequest, *, sees_replies: bool) -> None:
+        self._scope, self._request, messages = f"{caller.key.digest}:{task_id}", request, request.messages
+        self._name, reply = request.conversation, last_reply(messages)
+        self._named_key = named_key(caller, task_id, self._name) if self._name else None
+        self._brings_results = continued_reply(messages) is not None
+        self._earlier_keys: list[str] = []
+        self._call_keys: list[str] = []
+        if reply is not None and sees_replies:
+            call_id = messages[reply].calls[0].id if messages[reply].calls else None
+            self._earlier_keys = self._reply_keys(messages[:reply], call_id)
+            self._call_keys = [] if call_id is None else self._earlier_keys[:]
+        elif reply is not None and self._brings_results and not self._name:
+            self._earlier_keys = [self._request_key(messages[:reply])]
+        if self._named_key and (reply is not None or not request.has_history):
+            self._earlier_keys.append(self._named_key)
+        self._repeat_key = None
+        if sees_replies and self._name:
+            self._repeat_key = _key(self._scope, "same", self._name, repr(messages), repr(request.attachments))
+        self.in_tool_loop = self._brings_results
 
-    def _answer_keys(self, text: str, call_id: str | None) -> list[str]:
+    def _request_key(self, messages: Sequence[Message]) -> str:
+        return _key(self._scope, "request", self._request.user, transcript(messages))
+
+    def _reply_keys(self, messages: Sequence[Message], call_id: str | None) -> list[str]:
         # Some servers number their calls from zero, and some clients rewrite their history. One of the two holds.
-        return [self._key("after", call_id, text), *([self._key("call", call_id)] if call_id else [])]
-
-    def follow_answers(self, *, retried: bool) -> None:
-        """For the gateway, which sees the answers, and so knows tool calls and what was delivered."""
-        if self._last_reply is not None:
-            self._earlier_keys[:0] = self._answer_keys(text_of(self._messages[: self._last_reply]), self._open_call)
-        if self._name:
-            digest = sha256(orjson.dumps(self._messages, option=orjson.OPT_SORT_KEYS)).hexdigest()
-            self._repeat_key = self._key("same", self._name, digest)
-        self._retried = retried
-
-    @property
-    def in_tool_loop(self) -> bool:
-        return self._open_call is not None
+        by_call = [_key(self._scope, "call", call_id)] if call_id else []
+        return [_key(self._scope, "after", self._name, call_id, transcript(messages)), *by_call]
 
     @property
     def keys(self) -> list[str]:
         """What to look up in the shared cache."""
-        return [*self._earlier_keys, *([self._repeat_key] if self._repeat_key and not self._retried else [])]
+        return [*self._earlier_keys, *([self._repeat_key] if self._repeat_key and not self._request.retried else [])]
 
     def steer(self, ask: Ask, live: LiveTask, remembered: Mapping[str, bytes]) -> None:
         """`remembered` holds what the cache knows of `keys`."""
+        # A client may add a message of its own after the results. Examples of tool calls in a prompt are never known.
+        self.in_tool_loop = self._brings_results or any(key in remembered for key in self._call_keys)
         if self.in_tool_loop:
             ask.may_explore = False
         if not remembered:
             return
         places = {model.pk: at for at, model in enumerate(live.pool)}
         if self._repeat_key and self._repeat_key in remembered:
-            rejected = Turn(*orjson.loads(remembered[self._repeat_key]))
+            rejected = LastRequest(*orjson.loads(remembered[self._repeat_key]))
             ask.regenerates, ask.outdoes = UUID(rejected.decision), places.get(rejected.model_id)
             ask.may_explore = False
-        last = next((Turn(*orjson.loads(remembered[key])) for key in self._earlier_keys if key in remembered), None)
-        if last is None or (held := places.get(last.model_id)) is None or not ask.eligible[held]:
+        if (key := next((key for key in self._earlier_keys if key in remembered), None)) is None:
+            return
+        last = LastRequest(*orjson.loads(remembered[key]))
+        if self.in_tool_loop:
+            ask.continues, ask.turn, ask.routed = UUID(last.decision), UUID(last.turn or last.decision), last.routed
+            ask.opening_tokens, ask.repeated = last.opening_tokens, last.repeated
+        if (held := places.get(last.model_id)) is None or not ask.eligible[held]:
             return
         if self.in_tool_loop:
-            ask.stays_on, ask.routed = held, last.routed
+            ask.stays_on = held
         elif clock.now().timestamp() - last.at < PROMPT_CACHE_S:
-            lost = live.pool[held].cache_saving_usd(min(last.tokens, ask.input_tokens))
+            lost = live.pool[held].prices.cache_saving_usd(min(last.tokens, ask.input_tokens))
+            ask.held_by = held
             ask.surcharge_usd = [0.0 if at == held else lost for at in range(len(live.pool))]
             if not self._name and 0 < live.task.rollout < 1:  # With no name, each turn would draw its side anew.
                 ask.routed = last.routed
             ask.may_explore = False
 
-    def entries(self, turn: Turn) -> list[Entry]:
-        """What to remember of a turn whose answer was not seen."""
-        return [(self._named_key, orjson.dumps(list(turn)), TURN_KEPT_S)] if self._named_key else []
+    def request_entries(self, last: LastRequest) -> list[Entry]:
+        """What to remember of a request whose reply is not seen. Any may turn out to have called tools."""
+        with_tools = "supports_tools" in self._request.needs
+        if self._named_key:
+            return entries_for(last, {self._named_key: TOOL_CALL_KEPT_S if with_tools else REQUEST_KEPT_S})
+        if not self._request.has_history:
+            return []
+        key = self._request_key(self._request.messages)
+        return entries_for(last, {key: TOOL_CALL_KEPT_S if with_tools else PROMPT_CACHE_S})
 
-    def answer_entries(self, turn: Turn, model: LanguageModel, text: str, call_id: str | None) -> list[Entry]:
-        """What to remember of a delivered answer to the messages whose text is `text`."""
-        kept = {self._repeat_key: TURN_KEPT_S} if self._repeat_key else {}
-        if call_id or (turn.tokens >= MIN_CACHED_TOKENS and model.cache_saving_usd(turn.tokens)):
-            kept |= dict.fromkeys(self._answer_keys(text, call_id), TOOL_CALL_KEPT_S if call_id else PROMPT_CACHE_S)
-        return self.entries(turn) + [(key, orjson.dumps(list(turn)), kept_s) for key, kept_s in kept.items()]
+    def reply_entries(self, last: LastRequest, pool: Sequence[LanguageModel], call_id: str | None) -> list[Entry]:
+        """What to remember of a delivered reply. `call_id` is that of its first tool call, if it has one."""
+        kept = {key: REQUEST_KEPT_S for key in (self._named_key, self._repeat_key) if key}
+        if call_id is not None:
+            kept |= dict.fromkeys(self._reply_keys(self._request.messages, call_id), TOOL_CALL_KEPT_S)
+        elif last.tokens >= MIN_CACHED_TOKENS and any(model.prices.cache_saving_usd(last.tokens) for model in pool):
+            kept |= dict.fromkeys(self._reply_keys(self._request.messages, None), PROMPT_CACHE_S)
+        return entries_for(last, kept)
+
+
+def named_key(caller: Caller, task_id: int, name: str) -> str:
+    return _key(f"{caller.key.digest}:{task_id}", "name", name)
+
+
+def entries_for(last: LastRequest, kept_s: Mapping[str, int]) -> list[Entry]:
+    return [(key, orjson.dumps(list(last)), seconds) for key, seconds in kept_s.items()]
+
+
+def _key(*parts: str | None) -> str:
+    return sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:32]

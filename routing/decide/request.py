@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+
+from routing.prompts.messages import Message
 
 
 @dataclass(slots=True, kw_only=True)
 class RouterRequest:
-    text: str
-    messages: Sequence[Mapping[str, Any]] = ()
+    messages: Sequence[Message]
     input_tokens: int
+    repeated: float = 0.0  # The share of them that earlier requests began with too.
+    question: str | None = None  # Where the application names it.
+    has_history: bool = True  # False for a bare prompt, which may be any turn of its conversation.
+    attachments: Sequence[object] = ()  # Its images, which the messages only name.
     max_output_tokens: int = 0
     needs: Sequence[str] = ()  # Names of LanguageModel's abilities.
     many_choices: bool = False

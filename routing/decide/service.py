@@ -1,6 +1,7 @@
 """The one path from a request to its decision: admit, steer, choose, log and charge."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from routing.log.database_threads import StoreUnavailable
 from routing.models import ApiKey, Reason
 from routing.process.config_cache import Caller, LiveTask
 from routing.process.runtime import Runtime
+from routing.prompts.question import QuestionReader
 from routing.upstream.client import Endpoints
 
 
@@ -35,6 +37,7 @@ class DecisionService:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._rng = np.random.default_rng()
+        self._readers: dict[int, QuestionReader] = defaultdict(QuestionReader)
         self._undecided: dict[int, tuple[LiveTask, list[Ask], list[asyncio.Future[Decided]]]] = {}
 
     def admit(
@@ -44,11 +47,13 @@ class DecisionService:
         allowed = allowed_ids(live, request)
         eligible = eligible_models(live, request, allowed, endpoints)
         self._runtime.limits.admit(caller.key, self._runtime.config.spend)
-        ids = request.reference, request.conversation, request.user
-        ask = Ask(request.text, request.input_tokens, eligible, caller.key.pk, *ids, allowed)
-        conversation = Conversation(caller, live.task.pk, request.conversation, request.messages)
-        if endpoints:
-            conversation.follow_answers(retried=request.retried)
+        if request.question:
+            question, text = request.question, request.question
+        else:
+            question, text = self._readers[live.task.pk].read(request.messages)
+        ids = caller.key.pk, request.reference, request.conversation, request.user
+        ask = Ask(text, request.input_tokens, eligible, *ids, allowed, request.messages, question, request.repeated)
+        conversation = Conversation(caller, live.task.pk, request, sees_replies=endpoints is not None)
         return Admitted(caller.key, live, ask, conversation, endpoints)
 
     async def route(self, requests: Sequence[Admitted]) -> list[Decided]:

@@ -10,6 +10,7 @@ from routing.engine.evidence import Evidence
 
 MIN_AUDITS = 30  # Fewer give no estimate.
 MIN_PAIRS = 30  # Fewer cannot correct a judge.
+NEGLIGIBLE_JUDGE = 0.01
 Z_95 = 1.96
 STRATUM_PRIOR = 20.0  # A model's own audits outweigh the task's once it has this many.
 SLOPE_PRIOR = 1.0  # Trusts the guesses' differences until the audits span enough of them to say otherwise.
@@ -22,7 +23,7 @@ EvidenceStatus = Literal["unverified", "holding", "at_risk", "breached"]
 class Assessment:
     """What the evidence supports. The estimate and its 95% interval are None under `MIN_AUDITS` answered audits."""
 
-    requests: int = 0
+    answers: int = 0
     audits: int = 0
     estimate: float | None = None
     low: float | None = None
@@ -32,7 +33,7 @@ class Assessment:
     shortfall: float = 0.0  # The virtual queue: satisfied answers owed, or if negative, banked.
     standard_error: float = 0.5  # Of satisfaction.
     basis: Basis = "none"
-    pairs: int = 0  # Answers with a verdict from both the judge and a person.
+    pairs: int = 0  # Answers with a verdict from both the judge and a person: of several judges, the fewest.
     agreement: float | None = None
 
     @property
@@ -46,21 +47,27 @@ class Assessment:
 
 
 def assess(evidence: Evidence) -> Assessment:
-    """Correct the guesses by the audits' residuals. `evidence` has a row for each model that served."""
-    strata = Evidence(evidence.values.reshape(-1, len(Evidence.COLUMNS)))
+    """Correct the guesses by the audits' residuals. `evidence` has a row for each model that served.
+
+    Where the judge was replaced, it has such rows for each judge, since each is corrected by its own record.
+    """
+    by_judge = evidence.values.reshape((1,) * (3 - evidence.values.ndim) + evidence.values.shape)
+    strata = Evidence(by_judge.sum(axis=0))
+    judges = [dict(zip(Evidence.COLUMNS, sums, strict=True)) for sums in by_judge.sum(axis=1).tolist()]
     total: dict[str, float] = dict(zip(Evidence.COLUMNS, strata.total().values.tolist(), strict=True))
     # Sums that were added and taken away again leave rounding dust.
-    requests, audits, pairs = round(total["requests"]), round(total["audits"]), round(total["passes"] + total["fails"])
+    requests, audits, pairs = round(total["requests"]), round(total["audits"]), _pairs(total)
     if requests <= 0:
         return Assessment()
     satisfaction, error = total["guess"] / requests, 0.5
     low = high = None
     if audits > 0:
-        satisfaction, error = _audited(strata, total)
+        satisfaction, error = _audited(strata, total, judges)
     if audits >= MIN_AUDITS:
         low, high = _interval(satisfaction, error)
+    fewest_pairs = min((_pairs(judge) for judge in judges if _matters(judge, total)), default=pairs)
     return Assessment(
-        requests=requests,
+        answers=requests,
         audits=audits,
         estimate=None if low is None else satisfaction,
         low=low,
@@ -69,8 +76,8 @@ def assess(evidence: Evidence) -> Assessment:
         predicted=total["predicted"] / requests,
         shortfall=total["target"] - satisfaction * requests,
         standard_error=error,
-        basis=_basis(total),
-        pairs=pairs,
+        basis=_basis(total, fewest_pairs),
+        pairs=fewest_pairs,
         agreement=1 - round(total["false_passes"] + total["false_fails"]) / pairs if pairs > 0 else None,
     )
 
@@ -88,7 +95,7 @@ def status_of(assessment: Assessment, target: float) -> EvidenceStatus:
     return "at_risk" if assessment.high >= target else "breached"
 
 
-def _audited(strata: Evidence, total: dict[str, float]) -> tuple[float, float]:
+def _audited(strata: Evidence, total: dict[str, float], judges: list[dict[str, float]]) -> tuple[float, float]:
     """Satisfaction and its standard error, by a regression estimator over the audit sample."""
     requests, audits = total["requests"], total["audits"]
     weight = total["rated_weight"] + total["silent_weight"]
@@ -100,7 +107,7 @@ def _audited(strata: Evidence, total: dict[str, float]) -> tuple[float, float]:
     # Half a surprise is added so that a run of unanimous audits does not claim certainty.
     spread = (max(silent_squares + rated_squares, 0) + unit / 2) / weight
     variance = spread * unit / weight * max(1 - audits / requests, 0.05)
-    shift, judge_variance = _judge_correction(total, weight)
+    shift, judge_variance = np.sum([_judge_correction(judge, weight, audits) for judge in judges], axis=0).tolist()
     return min(max(satisfaction + shift, 0.0), 1.0), sqrt(variance + judge_variance)
 
 
@@ -124,9 +131,19 @@ def _silent_gaps(strata: Evidence, total: dict[str, float], unit: float) -> tupl
     return level * total["silent"] + slope * total["guess_in_silence"] + float(own @ silent), squares
 
 
-def _judge_correction(total: dict[str, float], weight: float) -> tuple[float, float]:
+def _pairs(sums: dict[str, float]) -> int:
+    return round(sums["passes"] + sums["fails"])
+
+
+def _matters(judge: dict[str, float], total: dict[str, float]) -> bool:
+    """Whether enough of the estimate rests on this judge alone for its errors to move it."""
+    alone = judge["judge_pass_weight"] + judge["judge_fail_weight"]
+    return alone > NEGLIGIBLE_JUDGE * (total["rated_weight"] + total["silent_weight"]) + 1e-6
+
+
+def _judge_correction(total: dict[str, float], weight: float, audits: float) -> tuple[float, float]:
     """What people would change in the verdicts that only the judge gave, and the variance of that."""
-    if round(total["passes"] + total["fails"]) < MIN_PAIRS:
+    if _pairs(total) < MIN_PAIRS:
         return 0.0, 0.0
     shift = variance = 0.0
     for sign, alone, paired, wrong in (
@@ -135,7 +152,7 @@ def _judge_correction(total: dict[str, float], weight: float) -> tuple[float, fl
     ):
         shift += sign * alone * wrong / max(paired, 1)
         rate = (wrong + 0.5) / (paired + 1)
-        variance += rate * (1 - rate) * alone * (alone / max(paired, 1) + 1 / total["audits"])
+        variance += rate * (1 - rate) * alone * (alone / max(paired, 1) + 1 / audits)
     return shift, variance
 
 
@@ -148,10 +165,10 @@ def _interval(estimate: float, error: float) -> tuple[float, float]:
     return float(np.clip(centre - half, 0, estimate)), float(np.clip(centre + half, estimate, 1))
 
 
-def _basis(total: dict[str, float]) -> Basis:
+def _basis(total: dict[str, float], pairs: int) -> Basis:
     audits, human = round(total["audits"]), round(total["human_audits"])
     if audits <= 0:
         return "none"
     if audits > human:
-        return "corrected_judge" if round(total["passes"] + total["fails"]) >= MIN_PAIRS else "judge"
+        return "corrected_judge" if pairs >= MIN_PAIRS else "judge"
     return "declared_random" if round(total["declared"]) > 0 else "reviewers"

@@ -11,12 +11,26 @@ OPENING_WEIGHT = 3.0
 REPAID_BY = 10_000  # The opening's extra audits are made up for by this request, if halving the rate can do it.
 PRECISE_ENOUGH = 0.005  # Half the interval's width.
 MIN_THINNING = 0.1
+WINDOW_AUDITS = 60  # Twice what an estimate needs, so that chance never leaves a window short.
 
 
-def audit_probability(ordinal: Ints, audit_rate: float) -> Floats:
+def audit_probability(ordinal: Ints, audit_rate: float, thinning: float = 1, pace: Floats | float = np.inf) -> Floats:
+    """The planned rate, or more where a window of `pace` answers would hold too few audits to stay verified.
+
+    >>> audit_probability(np.array([20_000]), 0.05, pace=400)
+    array([0.15])
+    """
+    return np.asarray(np.maximum(thinning * _planned(ordinal, audit_rate), least_probability(audit_rate, pace)))
+
+
+def least_probability(audit_rate: float, pace: Floats | float) -> Floats:
+    return np.asarray((audit_rate > 0) * WINDOW_AUDITS / np.maximum(pace, WINDOW_AUDITS))
+
+
+def _planned(ordinal: Ints, audit_rate: float) -> Floats:
     """More audits at first, then fewer until the total is back at `audit_rate`.
 
-    >>> round(float(audit_probability(np.arange(10_000), 0.05).mean()), 4)
+    >>> round(float(_planned(np.arange(10_000), 0.05).mean()), 4)
     0.05
     """
     if not 0 < audit_rate < OPENING_NEEDED_UNDER:

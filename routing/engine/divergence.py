@@ -5,13 +5,17 @@ import numpy as np
 from routing.engine.cusum import peak, quality_log_ratios, reporting_log_ratios
 from routing.engine.inputs import Log, Rows, Terms
 from routing.engine.labels import Labels
-from routing.engine.regression import sigmoid
+from routing.engine.regression import logit_of, sigmoid
 from routing.engine.state import Cause, Divergence, Learner, Steering, Training, Watch
 
 TESTED_ROWS = 4_000
 CHECK_EVERY = 20  # New requests, audits or ended waits.
-QUALITY_THRESHOLD = 7.7  # Log likelihood ratios.
-REPORTING_THRESHOLD = 13.0
+QUALITY_THRESHOLD = 10.5  # Log likelihood ratios.
+REPORTING_THRESHOLD = 15.0
+# A busy task is tested more often in a quarter of a year, so both rise with the log of its requests.
+USUAL_REQUESTS = 100_000
+BUSY_CAUTION = 0.8
+WINDOWS_KEPT_IN_MIND = 3
 CAUSE_THRESHOLD = 2.0
 TRUSTED_ERROR = 0.045  # A model is tested once its satisfaction is known this well.
 RELEARN_RATES = 500  # Requests without tests after a change in reporting.
@@ -21,13 +25,13 @@ IDLE_SHARE = 0.05
 Findings = tuple[Watch, tuple[Divergence, ...]]
 
 
-def check(before: Steering, terms: Terms, learner: Learner, log: Log, now: Training) -> Findings:
+def check(before: Steering, terms: Terms, learner: Learner, log: Log, now: Training, pace: float) -> Findings:
     """Run the tests over the rows whose feedback wait has passed. `learner` is for the pool of `terms`."""
     watch, still_open = before.watch, {d.model_key: d for d in before.divergences if d.model_key in terms.keys}
     seen = now.counted + now.audits + now.waited
     if abs(seen - watch.checked) < CHECK_EVERY:
         return watch, tuple(still_open.values())
-    rows = log.latest(TESTED_ROWS, "waited", words=False)
+    rows = log.latest(TESTED_ROWS, "waited", word_format=None)
     watch = watch.model_copy(update={"checked": seen, "tested_from": _tested_from(watch, learner, now.counted)})
     for key, divergence in list(still_open.items()):
         index = terms.keys.index(key)
@@ -37,8 +41,9 @@ def check(before: Steering, terms: Terms, learner: Learner, log: Log, now: Train
             watch = _outdate(watch, divergence, now.counted) if divergence.cause != "unknown" else watch
         if _is_over(divergence, watch, rows, index):
             del still_open[key]
+    caution = BUSY_CAUTION * np.log(max(min(now.counted, WINDOWS_KEPT_IN_MIND * pace) / USUAL_REQUESTS, 1))
     for _ in terms.pool:  # Several models may have changed at once.
-        if not (found := _test(watch, terms, rows, now.counted)):
+        if not (found := _test(watch, terms, rows, now.counted, caution)):
             break
         watch, divergence = found
         still_open[divergence.model_key] = divergence
@@ -57,7 +62,7 @@ def _tested_from(watch: Watch, learner: Learner, counted: int) -> dict[str, int]
     }
 
 
-def _test(watch: Watch, terms: Terms, rows: Rows, counted: int) -> tuple[Watch, Divergence] | None:
+def _test(watch: Watch, terms: Terms, rows: Rows, counted: int, caution: float) -> tuple[Watch, Divergence] | None:
     """The best supported change, if any test has fired."""
     starts = np.array([watch.tested_from.get(key, np.inf) for key in terms.keys] + [np.inf])
     rows = rows[rows.ordinal >= starts[rows.model]]
@@ -70,7 +75,7 @@ def _test(watch: Watch, terms: Terms, rows: Rows, counted: int) -> tuple[Watch, 
     model = int(np.argmax(excesses))
     shift = max(map(peak, reporting_log_ratios(rows, labels)), key=lambda found: found.evidence)
     quality_excess, reporting_excess = excesses[model], shift.evidence - REPORTING_THRESHOLD
-    if max(quality_excess, reporting_excess) < 0:
+    if max(quality_excess, reporting_excess) < caution:
         return None
     suspect: Cause = "quality" if quality_excess >= reporting_excess else "reporting"
     stretch = rows[drops[model].start if suspect == "quality" else shift.start :]
@@ -88,8 +93,8 @@ def _threshold(watch: Watch, key: str, counted: int) -> float:
 
 def _describe(rows: Rows, key: str, counted: int) -> Divergence:
     """The satisfaction that best explains the rows' feedback at the old reporting rates, by profile likelihood."""
-    labels, predicted = Labels.of(rows), np.clip(rows.predicted, 1e-6, 1 - 1e-6)
-    shifted = sigmoid(np.log(predicted / (1 - predicted)) + np.linspace(-7, 7, 281)[:, None])
+    labels, predicted = Labels.of(rows), rows.predicted
+    shifted = sigmoid(logit_of(predicted) + np.linspace(-7, 7, 281)[:, None])
     likelihood = labels.log_likelihood(shifted, rows.complaint_rate, rows.praise_rate).sum(axis=1)
     levels = shifted.mean(axis=1)
     plausible = levels[likelihood >= likelihood.max() - 1.92]

@@ -23,7 +23,7 @@ NEWCOMER_REQUESTS = 3_000
 
 def boldness(terms: Terms, assessment: Assessment, watch: Watch, counted: int) -> dict[str, float]:
     """The benefit of the doubt that each model gets, by key. A backlog reopens exploration, and so does joining."""
-    behind = min(assessment.backlog / max(assessment.requests, 1) / max(assessment.standard_error, 1e-9), 2)
+    behind = min(assessment.backlog / max(assessment.answers, 1) / max(assessment.standard_error, 1e-9), 2)
     usual = behind * (BOLDNESS_PER_ERROR + DEAR_BOLDNESS * dearness(terms))
     newcomers = {key for key, at in watch.joined_at.items() if counted < at + NEWCOMER_REQUESTS}
     return {

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from routing.engine.arrays import Floats
-from routing.engine.inputs import Terms
+from routing.engine.costs import PriceTable
+from routing.engine.inputs import Requests, Terms
 from routing.engine.learner import Learner
 from routing.engine.regression import sigmoid
-from routing.engine.words import Words
 
 MAX_LOG_TOKENS = 14.0
 MAX_LOG_ODDS = 7.0
@@ -20,8 +20,8 @@ class Forecast:
 
     log_odds: Floats
     satisfaction: Floats
-    output_tokens: Floats
-    cost: Floats  # USD.
+    cost: Floats  # USD for the whole turn, since the first choice of a tool loop buys all of it.
+    tokens: tuple[Floats, Floats, Floats, Floats]  # Of the turn's mean call, in the order of `Tokens`.
 
 
 class Forecaster:
@@ -30,13 +30,12 @@ class Forecaster:
     def __init__(self, terms: Terms, learner: Learner) -> None:
         self.learner = learner = learner.for_pool(terms)
         self._weights = np.vstack([learner.satisfaction.coefficients, learner.lengths]).T.copy()
-        self._input_usd = np.array([model.prices.input for model in terms.pool]) / 1e6
-        self._output_usd = np.array([model.prices.output for model in terms.pool]) / 1e6
+        self._prices = PriceTable([model.prices for model in terms.pool])
 
-    def forecast(self, words: Words, input_tokens: Floats) -> Forecast:
-        models = len(self._input_usd)
-        linear = self.learner.projection.features(words, input_tokens) @ self._weights
+    def forecast(self, requests: Requests) -> Forecast:
+        models, habits = len(self.learner.keys), self.learner.habits
+        linear = self.learner.projection.features(requests) @ self._weights
         log_odds = np.maximum(np.minimum(linear[:, :models], MAX_LOG_ODDS), -MAX_LOG_ODDS)
-        output_tokens = np.exp(np.minimum(linear[:, models:], MAX_LOG_TOKENS))
-        cost = input_tokens[:, None] * self._input_usd + output_tokens * self._output_usd
-        return Forecast(log_odds, sigmoid(log_odds), output_tokens, cost)
+        sent, cached, written = habits.mean_call(requests)
+        tokens = sent, np.exp(np.minimum(linear[:, models:], MAX_LOG_TOKENS)) / habits.calls, cached, written
+        return Forecast(log_odds, sigmoid(log_odds), self._prices.usd(*tokens) * habits.calls, tokens)

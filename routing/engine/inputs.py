@@ -42,10 +42,22 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """Decisions with their latest feedback, as equal-length arrays, oldest first."""
+class Requests:
+    """What is known of some requests before any model has seen them. In a tool loop: of the request that opened it."""
 
-    ordinal: Ints  # Counts the task's decisions in both arms, from 0.
+    words: Words
+    input_tokens: Floats  # The router's estimate, or the application's.
+    repeated: Floats  # The share of them that earlier requests began with too.
+
+    def __len__(self) -> int:
+        return len(self.input_tokens)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Answers with their latest feedback, as equal-length arrays, oldest first. An answer's steps are in its row."""
+
+    ordinal: Ints  # Counts the task's turns in both arms, from 0.
     model: Ints  # Indexes the current pool; -1 if the model that answered has left or changed.
     routed: Bools  # False for the control group, which teaches the predictor but is outside the SLA.
     target: Floats
@@ -57,9 +69,18 @@ class Rows:
     rating: Ints
     rating_is_random: Bools
     waited: Bools  # The feedback wait has passed, so silence is evidence.
+    capped: Bools  # Its user had reached the daily cap, so neither a rating nor silence is evidence.
     reviewer: Ints
     judge: Ints
-    input_tokens: Floats
+    difficulty: Floats  # The pool's mean predicted chance of failing.
+    input_tokens: Floats  # This and the next are as in `Requests`.
+    repeated: Floats
+    moved: Floats  # 1 where its conversation came from another model.
+    calls: Floats  # From here on, sums over the turn's requests.
+    estimated_tokens: Floats
+    billed_tokens: Floats  # The input as the model counted it. NaN when never reported.
+    cached_tokens: Floats
+    written_tokens: Floats
     output_tokens: Floats  # NaN when never reported.
     words: Words | None = None
 
@@ -70,10 +91,19 @@ class Rows:
         columns = {name: column[index] for name, column in vars(self).items() if column is not None}
         return Rows(**columns)
 
+    @property
+    def requests(self) -> Requests:
+        if self.words is None:
+            raise ValueError("The log gave rows without the word counts that were asked for.")
+        return Requests(self.words, self.input_tokens, self.repeated)
+
 
 class Log(Protocol):
-    """A task's decisions, without the failed calls."""
+    """A task's answers."""
 
-    def latest(self, count: int, among: Among, *, words: bool) -> Rows:
-        """The newest `count` rows. Probes are those audited, explored, or rated under the random declaration."""
+    def latest(self, count: int, among: Among, *, word_format: int | None) -> Rows:
+        """The newest `count` rows. Probes are those audited, explored, or rated under the random declaration.
+
+        With a `word_format` they have word counts: empty ones, where none were kept in that format.
+        """
         ...

@@ -30,7 +30,8 @@ class Labels:
             meaning = (np.bincount(judge[paired], human[paired], 2) + meaning) / (
                 np.bincount(judge[paired], minlength=2) + 1
             )
-        listened, rating = (rows.waited if listened is None else listened) & ~rows.rating_is_random, volunteered(rows)
+        listened = (rows.waited if listened is None else listened) & ~(rows.rating_is_random | rows.capped)
+        rating = volunteered(rows)
         return cls(
             audited=(human != NO_LABEL) | (judge != NO_LABEL),
             verdict=np.where(human != NO_LABEL, human, meaning[judge]),

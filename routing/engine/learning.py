@@ -1,6 +1,7 @@
 """The one step that both the service and replay take: learn from the log, watch for divergence, and set the price."""
 
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from routing.engine.inputs import Log, Terms
 from routing.engine.policy import opening_state
 from routing.engine.pricing import Frontier, best_value, goal_for
 from routing.engine.regression import sigmoid
-from routing.engine.state import Learner, State, Status, Steering, Training, Watch
-from routing.engine.training import is_due, train, words_of
+from routing.engine.state import MAX_PACE, Learner, State, Status, Steering, Training, Watch
+from routing.engine.training import is_due, train
 
 PRICING_ROWS = 500
 
@@ -29,19 +30,22 @@ def update(
     counted: int,
     log: Log,
     rng: np.random.Generator,
+    pace: float = inf,
+    stale: bool = False,
 ) -> State:
     """The task's next state. It may be called after any number of requests, labels or edits.
 
     `window` is the routed arm's evidence over the SLA window, by model. `routed` and `counted` are the lifetime
-    decisions in that arm and in both. The learner is the same object unless a new one was published.
+    turns in that arm and in both, and `pace` is how many a whole window holds at the task's present rate. `stale` says
+    that rows have left the log or come back. The learner is the same object unless a new one was published.
     """
     previous = previous if previous and counted else opening_state(terms)
     learner, training, assessment = previous.learner, previous.steering.training, assess(window)
     now = Training(counted=counted, audits=assessment.audits, waited=round(float(window["waited"].sum())))
-    watch, divergences = check(previous.steering, terms, learner.for_pool(terms), log, now)
+    watch, divergences = check(previous.steering, terms, learner.for_pool(terms), log, now, pace)
     watch = _note_newcomers(watch, terms, learner, counted)
-    if learner.keys != terms.keys or watch.changes != previous.steering.watch.changes or is_due(training, now):
-        learner, training = train(learner, terms, log, watch, counted, rng), now
+    if stale or learner.keys != terms.keys or watch.changes != previous.steering.watch.changes or is_due(training, now):
+        learner, training = train(learner, terms, log, watch, counted, rng, stale=stale), now
     bold, goal = boldness(terms, assessment, watch, counted), goal_for(terms, assessment, learner)
     outlook = _outlook(terms, learner, Exploration.of(learner, bold, counted), goal, assessment, log, routed)
     thinning = audit_thinning(assessment.low, assessment.high)
@@ -52,8 +56,9 @@ def update(
         goal=goal,
         boldness=bold,
         exploration_rate=outlook.exploration_rate,
-        audit_probability=thinning * float(audit_probability(np.array([counted]), terms.audit_rate)[0]),
+        audit_probability=float(audit_probability(np.array([counted]), terms.audit_rate, thinning, pace)[0]),
         audit_thinning=thinning,
+        pace=min(pace, MAX_PACE),
         reachable=None if assessment.estimate is None else outlook.reachable,
         divergences=divergences,
         routed=routed,
@@ -81,10 +86,10 @@ def _outlook(
     terms: Terms, learner: Learner, exploration: Exploration, goal: float, assessment: Assessment, log: Log, age: int
 ) -> _Outlook:
     """Set the price on the latest requests, as the best guide to the next."""
-    recent = log.latest(PRICING_ROWS, "all", words=True)
+    recent = log.latest(PRICING_ROWS, "all", word_format=learner.word_format)
     if not len(recent):
         return _Outlook(opening_state(terms).steering.price)
-    forecast = Forecaster(terms, learner).forecast(words_of(recent), recent.input_tokens)
+    forecast = Forecaster(terms, learner).forecast(recent.requests)
     frontier = Frontier.of(forecast, exploration)
     price = frontier.price_for(goal, age=age, error=assessment.standard_error)
     usual = best_value(forecast.cost, sigmoid(forecast.log_odds + exploration.lean), price)

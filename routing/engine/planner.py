@@ -13,7 +13,6 @@ from routing.engine.inputs import Log, Terms
 from routing.engine.pricing import MIN_PRICE, Frontier, best_value, goal_for
 from routing.engine.regression import sigmoid
 from routing.engine.state import State
-from routing.engine.training import words_of
 
 SAMPLE_ROWS = 1_000
 PRICES = 48
@@ -90,11 +89,11 @@ class Curve:
 
 def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan | None:
     """None while the task is unverified: without audits, the predictions' level is a guess."""
-    recent = log.latest(SAMPLE_ROWS, "all", words=True)
+    recent = log.latest(SAMPLE_ROWS, "all", word_format=state.learner.word_format)
     if assessment.estimate is None or len(recent) == 0:
         return None
     forecaster = Forecaster(terms, state.learner)
-    forecast = forecaster.forecast(words_of(recent), recent.input_tokens)
+    forecast = forecaster.forecast(recent.requests)
     frontier = Frontier.of(forecast, Exploration.of(forecaster.learner, {}, seed=0))
     prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
     curve = _curve(frontier, prices, forecaster.learner.satisfaction.level_covariance, assessment.standard_error)

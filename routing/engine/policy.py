@@ -6,16 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routing.engine.arrays import Bools, Floats, Ints
-from routing.engine.audits import audit_probability
+from routing.engine.audits import audit_probability, least_probability
 from routing.engine.costs import TOKENS_PER_PRICE
 from routing.engine.exploration import DRAWS, Exploration
 from routing.engine.forecast import Forecaster
-from routing.engine.inputs import Terms
+from routing.engine.inputs import Requests, Terms
 from routing.engine.lengths import USUAL_TOKENS
 from routing.engine.pricing import MIN_PRICE
 from routing.engine.regression import sigmoid
 from routing.engine.state import Learner, State, Steering
-from routing.engine.words import Words
 
 TRIAL_REQUESTS = 500  # A new task is routed this long before it must have audits to show.
 UNVERIFIED_EXPLORATION = 0.05
@@ -36,8 +35,8 @@ class Choices:
     audit: Bools
     audit_probability: Floats  # The chance of a draw, whether or not it came up.
     predicted: Floats
-    cost: Floats  # USD.
-    output_tokens: Floats
+    cost: Floats  # USD for the whole turn.
+    tokens: tuple[Floats, Floats, Floats, Floats]  # As in `Forecast`.
     score: Floats  # Lower is better; it ranks the fallbacks.
 
 
@@ -52,14 +51,14 @@ class Policy:
         self._shifts = np.vstack([exploration.lean, exploration.draws])
         self._models = np.arange(len(terms.pool))
         self.price = max(state.steering.price, MIN_PRICE)
+        self.habits, self.word_format = self._forecaster.learner.habits, state.learner.word_format
         self.backlog = state.steering.backlog
         self.complaint_rate = state.learner.complaint_rate
         self.praise_rate = state.learner.praise_rate
 
     def choose(
         self,
-        words: Words,
-        input_tokens: Floats,
+        requests: Requests,
         *,
         allowed: Bools,
         rng: np.random.Generator,
@@ -72,8 +71,8 @@ class Policy:
         `served_since` counts the decisions routed since the state was made, so that a trial ends even if learning
         has stalled. `explore` can forbid a request's exploration, and `surcharge` adds USD to a model's cost.
         """
-        forecast = self._forecaster.forecast(words, input_tokens)
-        each = np.arange(len(words))
+        forecast = self._forecaster.forecast(requests)
+        each = np.arange(len(requests))
         charged = forecast.cost if surcharge is None else forecast.cost + surcharge
         cost = np.where(allowed, charged, np.inf)
         # The first score is the best guess; the others are Thompson draws.
@@ -91,8 +90,9 @@ class Policy:
         cumulative = chances.cumsum(axis=1)
         model = (cumulative > luck[0, :, None] * cumulative[:, -1:]).argmax(axis=1)
         explored = model != usual
-        audit_chance = self._steering.audit_thinning * audit_probability(
-            each + (self._steering.counted + served_since), self._terms.audit_rate
+        steering, since = self._steering, each + served_since
+        audit_chance = audit_probability(
+            steering.counted + since, self._terms.audit_rate, steering.audit_thinning, steering.pace + since
         )
         return Choices(
             model=model,
@@ -103,9 +103,14 @@ class Policy:
             audit_probability=audit_chance,
             predicted=forecast.satisfaction,
             cost=forecast.cost,
-            output_tokens=forecast.output_tokens,
+            tokens=forecast.tokens,
             score=charged - worth[:, 0],
         )
+
+    def plain_audit_probability(self, served_since: int) -> float:
+        """For a request whose model the operator or the user chose: the task's own rate, or what a quiet task needs."""
+        rate = self._terms.audit_rate
+        return max(rate, float(least_probability(rate, self._steering.pace + served_since)))
 
     def _chances(self, picks: Ints, cost: Floats) -> Floats:
         """Each model's share of the draws, over a floor that is lower for a dearer model."""

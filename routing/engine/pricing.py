@@ -50,13 +50,13 @@ def goal_for(terms: Terms, assessment: Assessment, learner: Learner) -> float:
     """
     target = min(max(terms.target, 0.02), 0.98)
     variance = target * (1 - target) / USUAL_VARIANCE
-    labelled = (assessment.audits + 1) / (assessment.requests + 5)
+    labelled = (assessment.audits + 1) / (assessment.answers + 5)
     known = labelled + (1 - labelled) * information(target, learner.complaint_rate, learner.praise_rate)
     scarcity = min(max(USUAL_AUDIT_RATE / labelled, 1), 3)
     margin = min(MARGIN * assessment.standard_error * variance**0.5, MAX_MARGIN * variance * scarcity**0.5)
     margin *= (USUAL_INFORMATION / max(known, 0.08)) ** THINNESS_POWER
-    owed = assessment.shortfall + margin * assessment.requests
-    return float(terms.target + max(margin + owed / (assessment.requests + REPAYMENT), -MAX_DRAWDOWN))
+    owed = assessment.shortfall + margin * assessment.answers
+    return float(terms.target + max(margin + owed / (assessment.answers + REPAYMENT), -MAX_DRAWDOWN))
 
 
 @dataclass(frozen=True, eq=False)

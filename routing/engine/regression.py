@@ -18,8 +18,12 @@ def logit(probability: float) -> float:
     >>> logit(0.5)
     0.0
     """
-    bounded = min(max(probability, 1e-6), 1 - 1e-6)
-    return float(np.log(bounded / (1 - bounded)))
+    return float(logit_of(np.array(probability)))
+
+
+def logit_of(probabilities: Floats) -> Floats:
+    bounded = np.clip(probabilities, 1e-6, 1 - 1e-6)
+    return np.asarray(np.log(bounded / (1 - bounded)))
 
 
 class Design:

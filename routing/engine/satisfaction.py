@@ -11,7 +11,7 @@ from routing.engine.arrays import Floats, Ints
 from routing.engine.features import TOPICS
 from routing.engine.inputs import Rows, Terms
 from routing.engine.likelihood import RATE_TERMS, Likelihood, rate_prior
-from routing.engine.regression import Curvature, Design, Prior, logit, sigmoid
+from routing.engine.regression import Curvature, Design, Prior, logit, logit_of, sigmoid
 
 # The prior, in log odds.
 TASK_SD = 0.8  # How far the whole pool may be from the target.
@@ -22,7 +22,7 @@ SHARED_SD = 0.22  # The slope of the first topic that all models share, and each
 OWN_SD = 0.07
 CHANGE_SD = 1.0  # How far a model's level may have moved at a divergence.
 # Length matters more than any one topic, and later topics matter less.
-_RELEVANCE = np.append(2, 1 / np.sqrt(1 + np.arange(TOPICS) / 4))
+_RELEVANCE = np.array([1.2, *(1 / np.sqrt(1 + np.arange(TOPICS) / 4)), 1.6])
 
 HALF_LIFE = 40_000  # Requests after which evidence counts half.
 MAX_STEPS = 12
@@ -55,16 +55,19 @@ def fit_satisfaction(
     """Find the posterior's mode and curvature. Rows are sorted by model.
 
     Rows from before a model's change get a level of their own, and rows from before a change in reporting get rates
-    of their own. So they still teach what has not changed, and no longer teach what has.
+    of their own. So they still teach what has not changed, and no longer teach what has. A row without words
+    has the difficulty that was logged with it in their place, or a model that got the easy ones would seem better.
     """
     outdated = rows.ordinal < changed_at[rows.model]
-    design = Design(np.column_stack([features, outdated]), rows.model, len(terms.pool))
+    ease, unread = -logit_of(rows.difficulty), ~features[:, 2:].any(axis=1)
+    logged_ease = unread * (ease - ease[unread].mean()) if 0 < unread.sum() < len(rows) else np.zeros(len(rows))
+    design = Design(np.column_stack([features, logged_ease, outdated]), rows.model, len(terms.pool))
     weight = 0.5 ** ((rows.ordinal.max(initial=0) - rows.ordinal) / HALF_LIFE)
     likelihood = Likelihood.of(design, rows, weight, reporting_changed_at)
-    shared_sd, own_sd = np.append(SHARED_SD * _RELEVANCE, 0), np.append(OWN_SD * _RELEVANCE, CHANGE_SD)
+    shared_sd, own_sd = np.append(SHARED_SD * _RELEVANCE, [1, 0]), np.append(OWN_SD * _RELEVANCE, [OWN_SD, CHANGE_SD])
     prior = Prior.tied(*prior_levels(terms), shared_sd, own_sd).joined(rate_prior())
     point = prior.mean.copy()
-    coefficients, rates = point[:-RATE_TERMS].reshape(design.shape)[:, :-1], point[-RATE_TERMS:][:2]  # Views.
+    coefficients, rates = point[:-RATE_TERMS].reshape(design.shape)[:, :-2], point[-RATE_TERMS:][:2]  # Views.
     if start is not None:
         coefficients[:], rates[:] = start.coefficients, [logit(rate) for rate in start.rates]
     curvature = _climb(point, likelihood, prior)

@@ -9,6 +9,8 @@ from routing.engine.learner import Learner, Quality
 
 __all__ = ["Cause", "Divergence", "Learner", "Quality", "State", "Status", "Steering", "Training", "Watch"]
 
+MAX_PACE = 1e15
+
 Status = Literal["unverified", "holding", "at_risk", "breached", "unreachable"]
 Cause = Literal["quality", "reporting", "unknown"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -66,6 +68,7 @@ class Steering(_Value):
     exploration_rate: Share = 0
     audit_probability: Share = 0
     audit_thinning: Share = 1
+    pace: float = Field(default=MAX_PACE, ge=0)  # The routed turns that a whole window holds at the present rate.
     reachable: Share | None = None
     divergences: tuple[Divergence, ...] = ()
     routed: int = 0

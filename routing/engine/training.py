@@ -11,12 +11,14 @@ from routing.engine.lengths import fit_lengths
 from routing.engine.regression import sigmoid
 from routing.engine.satisfaction import Fit, fit_satisfaction
 from routing.engine.state import Training, Watch
-from routing.engine.words import Words
+from routing.engine.token_habits import TokenHabits
+from routing.engine.words import WORD_FORMAT
 
 RECENT_ROWS = 12_000
 PROBE_ROWS = 8_000
 PROJECTION_ROWS = 3_000
 MAX_PROJECTION_AGE = 20_000
+READY_FOR_NEW_WORDS = 2 / 3  # The share of recent rows that must have words in a new format before it is read.
 MIN_HELD_OUT = 10
 WORSE_BY = 1.645  # Standard errors.
 QUALITY_LABELS = 500
@@ -36,20 +38,36 @@ def is_due(last: Training, now: Training) -> bool:
     )
 
 
-def train(current: Learner, terms: Terms, log: Log, watch: Watch, counted: int, rng: np.random.Generator) -> Learner:
-    """A new learner from a capped sample of the log, or `current` if the new one does worse on recent labels."""
+def train(
+    current: Learner,
+    terms: Terms,
+    log: Log,
+    watch: Watch,
+    counted: int,
+    rng: np.random.Generator,
+    *,
+    stale: bool = False,
+) -> Learner:
+    """A new learner from a capped sample of the log, or `current` if the new one does worse on recent labels.
+
+    A `stale` learner has learned from rows that no longer count, so it is no rival.
+    """
     projection, projected_at = current.projection, current.projected_at
     start: Fit | None = current.for_pool(terms).satisfaction
-    parts = _sample(log)
+    word_format = _format_to_read(current, log)
+    stale = stale or word_format != current.word_format
+    parts = _sample(log, word_format)
     rows, rival_features = _join(parts, projection)
     features = rival_features
-    if counted >= projected_at + min(max(2 * projected_at, 100), MAX_PROJECTION_AGE):
-        prompts = parts[0][-PROJECTION_ROWS:]
-        projection, projected_at, start = Projection.fit(words_of(prompts), prompts.input_tokens, rng), counted, None
+    if stale or counted >= projected_at + min(max(2 * projected_at, 100), MAX_PROJECTION_AGE):
+        latest = parts[0][-PROJECTION_ROWS:]
+        prompts = latest[latest.requests.words.totals() > 0]
+        projection, start = Projection.fit(prompts.requests, rng), None
+        projected_at = counted if 2 * len(prompts) >= len(latest) else 0  # With too few words, fit it again soon.
         features = _join(parts, projection)[1]
     changes = np.array([watch.changed_at.get(key, 0) for key in terms.keys]), watch.reporting_changed_at
     held_out = (rows.ordinal >= current.trained_at) & (rng.random(len(rows)) < 0.5)
-    if current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
+    if not stale and current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
         start = fit_satisfaction(terms, rows[~held_out], features[~held_out], *changes, start)
         gain = _log_likelihood(start, rows[held_out], features[held_out])
         gain -= _log_likelihood(current.satisfaction, rows[held_out], rival_features[held_out])
@@ -60,6 +78,8 @@ def train(current: Learner, terms: Terms, log: Log, watch: Watch, counted: int, 
         projection=projection,
         satisfaction=fit_satisfaction(terms, rows, features, *changes, start),
         lengths=fit_lengths(features, rows.model, rows.output_tokens, len(terms.pool)),
+        habits=TokenHabits.fit(rows, len(terms.pool)),
+        word_format=word_format,
         projected_at=projected_at,
         trained_at=counted,
         quality=_quality(rows),
@@ -71,25 +91,27 @@ def _log_likelihood(fit: Fit, rows: Rows, features: Floats) -> Floats:
     return Labels.of(rows).log_likelihood(predicted, *fit.rates)
 
 
-def words_of(rows: Rows) -> Words:
-    if rows.words is None:
-        raise ValueError("The log gave rows without the word counts that were asked for.")
-    return rows.words
+def _format_to_read(current: Learner, log: Log) -> int:
+    """A predictor goes on reading words as it learned them, until the new format has enough rows to teach as much."""
+    if current.word_format == WORD_FORMAT:
+        return WORD_FORMAT
+    has_words = log.latest(RECENT_ROWS, "all", word_format=WORD_FORMAT).requests.words.totals() > 0
+    return WORD_FORMAT if has_words.sum() >= READY_FOR_NEW_WORDS * len(has_words) else current.word_format
 
 
-def _sample(log: Log) -> list[Rows]:
+def _sample(log: Log, word_format: int) -> list[Rows]:
     """Recent rows and older probes. A busy task's recent rows may all be waiting for feedback."""
-    parts = [log.latest(RECENT_ROWS, "all", words=True)]
+    parts = [log.latest(RECENT_ROWS, "all", word_format=word_format)]
     if len(parts[0]) == RECENT_ROWS:
         if parts[0].waited.mean() < 0.5:
-            parts.append(log.latest(RECENT_ROWS, "waited", words=True))
-        parts.append(log.latest(PROBE_ROWS, "probes", words=True))
+            parts.append(log.latest(RECENT_ROWS, "waited", word_format=word_format))
+        parts.append(log.latest(PROBE_ROWS, "probes", word_format=word_format))
     return parts
 
 
 def _join(parts: list[Rows], projection: Projection) -> tuple[Rows, Floats]:
     """The distinct rows of models that are still in the pool, sorted by model, and their features."""
-    features = np.vstack([projection.features(words_of(part), part.input_tokens) for part in parts])
+    features = np.vstack([projection.features(part.requests) for part in parts])
     names = vars(parts[0]).keys() - {"words"}
     rows = Rows(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names}, words=None)
     order: Ints = np.unique(rows.ordinal, return_index=True)[1]

@@ -14,7 +14,9 @@ from routing.engine.arrays import Floats, Index, Ints
 BUCKET_BITS = 12
 BUCKETS = 1 << BUCKET_BITS
 MAX_COUNT = 15  # A count shares 16 bits with its bucket.
-KEPT_CHARS = 1_000  # From each end: instructions come first and the question last.
+KEPT_CHARS = 1_000  # From each end.
+# What is counted: in format 1 the whole conversation, and in 2 the question. Counts of two formats never mix.
+WORD_FORMAT = 2
 
 _CODE = np.dtype("<u2")
 _DAMPED = np.log1p(np.arange(MAX_COUNT + 1, dtype=np.float32))
@@ -63,6 +65,11 @@ class Words:
         starts, sizes = self._offsets[:-1][index], np.diff(self._offsets)[index]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return Words(self._codes[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])], offsets)
+
+    def totals(self) -> Floats:
+        """How many words each prompt has."""
+        so_far = np.append(0, (self._codes >> BUCKET_BITS).cumsum())
+        return np.asarray(so_far[self._offsets[1:]] - so_far[self._offsets[:-1]], np.float64)
 
     def matrix(self) -> Any:
         """A sparse matrix of damped counts, a row a prompt."""

@@ -60,7 +60,7 @@ async def _decide(scope: AsgiScope, caller: Caller, raw: bytes) -> Fallback:
     service = service_of(scope)
     admitted = service.admit(caller, live, chat.request, endpoints)
     decided, logged = await service.route_ahead(admitted)
-    return Fallback(runtime, endpoints, caller.key, live.task, chat, admitted.conversation, decided, logged, began)
+    return Fallback(runtime, endpoints, caller.key, live, chat, admitted.conversation, decided, logged, began)
 
 
 async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:

@@ -5,19 +5,22 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil
 from typing import Any
 from urllib.parse import quote
 
 from routing import clock
 from routing.decide.choose import Decided
-from routing.decide.conversations import Conversation, Turn
+from routing.decide.conversations import Conversation, LastRequest
 from routing.decide.eligibility import all_busy
+from routing.engine.costs import Tokens
 from routing.gateway.protocols.chat import ChatRequest
 from routing.gateway.relay import Relay
 from routing.http.asgi import Send, send_json, send_refusal
 from routing.log.outcomes import outcome_records
-from routing.models import ApiKey, LanguageModel, Outcome, Task
+from routing.models import ApiKey, LanguageModel, Outcome
+from routing.process.config_cache import LiveTask
 from routing.process.runtime import Runtime
 from routing.upstream.client import Endpoint, Endpoints
 from routing.upstream.failures import Failure, Fault
@@ -33,7 +36,7 @@ class Fallback:
     runtime: Runtime
     endpoints: Endpoints
     key: ApiKey
-    task: Task
+    live: LiveTask
     chat: ChatRequest
     conversation: Conversation
     decided: Decided
@@ -67,7 +70,9 @@ class Fallback:
             if not self.runtime.limits.has_room(model):  # It has filled up since the decision.
                 continue
             endpoint = self.endpoints[model]
-            relay = self._relay = Relay(endpoint, self.chat, send, self._headers(model))
+            request = self.chat.request
+            expected = partial(self.live.expected_input, model, request.input_tokens, request.repeated)
+            relay = self._relay = Relay(endpoint, self.chat, send, self._headers(model), expected)
             try:
                 await self._call(relay)
             except Failure as failure:
@@ -98,12 +103,9 @@ class Fallback:
 
     async def _remember(self, relay: Relay) -> None:
         await self.decision_logged  # A client that leaves during this wait has had no answer.
-        decision, model, answer = self.decided.decision, relay.endpoint.model, relay.answer
-        tokens = self.chat.request.input_tokens + answer.usage(self.chat.request.input_tokens).output_tokens
-        turn = Turn.ended_now(decision.id, model, routed=decision.routed, tokens=tokens)
-        await self.runtime.cache.write(
-            self.conversation.answer_entries(turn, model, self.chat.request.text, answer.call_id)
-        )
+        model, tokens = relay.endpoint.model, self.chat.request.input_tokens + int(relay.usage.tokens.output)
+        last = LastRequest.ended_now(self.decided.decision, model.pk, tokens)
+        await self.runtime.cache.write(self.conversation.reply_entries(last, self.live.pool, relay.answer.call_id))
 
     def _headers(self, model: LanguageModel) -> dict[str, str]:
         decision = str(self.decided.decision.id)
@@ -136,15 +138,15 @@ class Fallback:
     def _outcome(self) -> tuple[Outcome, LanguageModel]:
         relay, blamed = self._relay, [model.pk for model, each in self._failures if each.fault.value.blames_model]
         if relay:
-            model, usage = relay.endpoint.model, relay.answer.usage(self.chat.request.input_tokens)
+            model, usage = relay.endpoint.model, relay.usage
             failed = model.pk in blamed
         elif self._failures:
-            (model, failure), usage = self._verdict(), TokenCounts(0, 0)
+            (model, failure), usage = self._verdict(), TokenCounts(Tokens(0, 0))
             failed = failure.fault.value.blames_model
         else:
-            model, usage, failed = self.decided.ranking[0], TokenCounts(0, 0), False
+            model, usage, failed = self.decided.ranking[0], TokenCounts(Tokens(0, 0)), False
         delivered = relay and relay.answer.finished and not self.decision_logged.cancelled()
-        first_content_at = relay.first_content_at if relay else None
+        first_content_at = relay.first_content_at if relay and not self.decision_logged.cancelled() else None
         outcome = Outcome(
             decision_id=self.decided.decision.id,
             reported_at=clock.now(),
@@ -152,9 +154,11 @@ class Fallback:
             failed=failed,
             abandoned=not (failed or delivered),
             failed_models=blamed,
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cached_tokens=usage.cached_tokens,
+            called_tools=bool(relay and relay.answer.call_id is not None),
+            input_tokens=int(usage.tokens.input),
+            output_tokens=int(usage.tokens.output),
+            cached_tokens=int(usage.tokens.cached),
+            cache_write_tokens=int(usage.tokens.written),
             usage_estimated=usage.estimated,
             latency_ms=1000 * (time.monotonic() - self.began),
             first_token_ms=first_content_at and 1000 * (first_content_at - self.began),
@@ -164,8 +168,8 @@ class Fallback:
     def _log_outcome(self) -> asyncio.Future[None] | None:
         """Returns the commit if the client should wait for it: a capped key's next request must see this cost."""
         outcome, model = self._outcome()
-        response = self._relay.answer.text if self._relay and self._relay.answer.finished else None
-        records = outcome_records(outcome, self.task, model, response)
+        response = self._relay.answer.text if self._relay and outcome.delivered else None
+        records = outcome_records(outcome, self.live.task, model, response)
         if self.key.monthly_cap_usd is None:
             self.runtime.writer.commit_soon(records)
             return None

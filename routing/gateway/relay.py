@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
+from routing.engine.costs import Tokens
 from routing.gateway.protocols.chat import ChatRequest
 from routing.http.asgi import Send, send_reply, start_reply
 from routing.upstream.client import Endpoint
 from routing.upstream.failures import Failure, Fault
-from routing.upstream.replies import ModelReply
+from routing.upstream.replies import ModelReply, TokenCounts
 from routing.upstream.sse import DONE, event, write_json
 
 STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -20,14 +21,21 @@ HANG_UP_AFTER_S = 0.1  # An endpoint that ends its reply this soon after [DONE] 
 class Relay:
     """Nothing reaches the client before the first real content, so until then another model can take over."""
 
-    def __init__(self, endpoint: Endpoint, chat: ChatRequest, send: Send, headers: dict[str, str]) -> None:
+    def __init__(
+        self, endpoint: Endpoint, chat: ChatRequest, send: Send, headers: dict[str, str], expected: Callable[[], Tokens]
+    ) -> None:
         self.endpoint, self.answer = endpoint, ModelReply()
         self.first_content_at: float | None = None  # Only a stream has one.
         self.started = False  # The client has had the stream's headers.
         self._chat, self._send, self._headers = chat, send, headers
+        self._expected = expected
         self._id = headers["x-slar-decision"]
         self._unsent: list[bytes] = []
         self._usage_chunk: dict[str, Any] = {}
+
+    @property
+    def usage(self) -> TokenCounts:
+        return self.answer.usage(self._expected)
 
     async def receive(self, on_finish: Callable[[], Awaitable[None]]) -> None:
         """Take in the answer and send all but its end. `on_finish` runs before the client can tell that it is whole."""
@@ -111,6 +119,6 @@ class Relay:
         await self._flush(more=False)
 
     def _estimate(self) -> dict[str, Any]:
-        prompt, completion, *_ = self.answer.usage(self._chat.request.input_tokens)
+        prompt, completion, *_ = self.usage.tokens
         counts = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
         return {**counts, "estimated": True}

@@ -24,3 +24,7 @@ class Refusal(Exception):
 def store_unavailable() -> Refusal:
     message = "The database cannot be reached and nothing was recorded. Retry in a few seconds."
     return Refusal(503, "store_unavailable", message, headers={"Retry-After": "5"})
+
+
+def unknown_decision() -> Refusal:
+    return Refusal(404, "unknown_decision", "decision: this key knows no decision with that id.", param="decision")

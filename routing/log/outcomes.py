@@ -2,7 +2,7 @@ from django.db import models
 
 from routing.ids import tag_of
 from routing.models import LanguageModel, Outcome, ResponseText, Task
-from routing.prompts import storable
+from routing.prompts.cutting import storable
 
 
 def outcome_records(
@@ -10,7 +10,7 @@ def outcome_records(
 ) -> list[models.Model]:
     """Price an outcome at today's prices, and keep its response if the task's text policy says so."""
     if served_by is not None:
-        outcome.cost_usd = served_by.cost_usd(outcome.input_tokens, outcome.output_tokens, outcome.cached_tokens)
+        outcome.cost_usd = served_by.prices.usd(outcome.tokens)
     if response is None or not task.stores_text(audited=tag_of(outcome.pk).audit):
         return [outcome]
     text = ResponseText(

@@ -8,7 +8,8 @@ from django.db import models, transaction
 from routing import clock
 from routing.ids import new_id
 from routing.log import bulk
-from routing.models import Outcome, ResponseText, Unlogged, Unsettled
+from routing.log.erasure import TEXTS, erased_among
+from routing.models import Decision, Outcome, ResponseText, Unlogged, Unsettled
 
 # Of two with one key, the later by this field stands: a spool may deliver the earlier one last.
 REPLACED_BY_LATER: dict[type[models.Model], str] = {
@@ -26,6 +27,10 @@ def write_records(records: Sequence[models.Model], *, now: datetime | None = Non
         by_model[type(record)].append(record)
     news = (subject for record in records if (subject := getattr(record, "to_settle", None)))
     with transaction.atomic():
+        bulk.insert(by_model.pop(Decision, ()))
+        texts = [text.pk for model in TEXTS for text in by_model.get(model, ())]
+        if texts and (erased := erased_among(texts)):  # As when a stream ends after its user's erasure.
+            by_model |= {model: [text for text in by_model[model] if text.pk not in erased] for model in TEXTS}
         for model, group in by_model.items():
             bulk.insert(group, replace=model in REPLACED_BY_LATER, newest_by=REPLACED_BY_LATER.get(model))
         bulk.insert(unsettled_marks(news, due_at=now or clock.now()))

@@ -15,6 +15,7 @@ from django.core import serializers
 from django.db import models
 
 from routing import clock
+from routing.log.format_1 import upgraded
 from routing.models import SetAside
 
 logger = logging.getLogger(__name__)
@@ -100,7 +101,7 @@ class Spool:
             return
         for fields in spooled:
             try:
-                (item,) = serializers.deserialize("python", [fields])
+                (item,) = serializers.deserialize("python", [upgraded(fields)])
                 read.append((fields, item.object))
             except Exception as error:  # Each kind of field fails in its own way.
                 notes.append(self._set_aside(orjson.dumps(fields), error))

@@ -10,6 +10,7 @@ from functools import partial
 from django.db import DataError, IntegrityError, models
 
 from routing.log.database_threads import DatabaseThreads, StoreUnavailable
+from routing.log.erasure import erase_late
 from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
 
@@ -36,6 +37,7 @@ def _write_each(groups: Sequence[Records]) -> list[Exception | None]:
 
 
 def write_spooled(records: Records) -> list[Exception | None]:
+    erase_late(records)
     return _write_each([[record] for record in records]) if records else []
 
 

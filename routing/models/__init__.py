@@ -1,5 +1,6 @@
 from routing.models.api_key import ApiKey, Scope
 from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText
+from routing.models.erasure import Erasure
 from routing.models.key_spend import KeySpend
 from routing.models.language_model import LanguageModel
 from routing.models.set_aside import SetAside
@@ -12,6 +13,7 @@ __all__ = [
     "ApiKey",
     "Candidate",
     "Decision",
+    "Erasure",
     "KeySpend",
     "LanguageModel",
     "Outcome",

@@ -4,13 +4,26 @@ from uuid import UUID
 
 from django.db import models
 
+from routing.engine.costs import Tokens
 from routing.models.api_key import ApiKey
 from routing.models.language_model import LanguageModel
 from routing.models.links import LOOSE, caller_id, decision_key
 from routing.models.record import Record
 from routing.models.task import Task
+from routing.prompts.messages import Message, transcript
 
 CANDIDATE = struct.Struct("<IIff")
+SAFE_RATES = struct.Struct("<5f")
+
+
+class SafeRates(NamedTuple):
+    """How the safe model was expected to differ from the chosen one. With the outcome, that gives its cost."""
+
+    calls: float = 1  # This and the next two are over the chosen model's; these two are for one call.
+    input: float = 1
+    output: float = 1
+    cached: float = 0  # This and the next are shares of its input.
+    written: float = 0
 
 
 class Reason(models.TextChoices):
@@ -28,7 +41,7 @@ class Candidate(NamedTuple):
     model_id: int
     revision: int
     predicted: float
-    cost_usd: float
+    cost_usd: float  # Of the whole turn.
 
 
 def unpack_candidates(packed: bytes | memoryview) -> list[Candidate]:
@@ -46,9 +59,16 @@ class Decision(Record):
     conversation = caller_id()
     user = caller_id()
     regenerates = models.UUIDField(null=True)
+    continues = models.UUIDField(null=True)  # The step whose tool calls this request answers.
+    turn = models.UUIDField(null=True)  # The first request of its tool loop, if that is another.
     allow = models.JSONField(null=True)  # Model ids, when the request limited them.
     input_tokens = models.IntegerField()
+    opening_tokens = models.IntegerField(null=True)  # The `input_tokens` of that first request.
+    repeated = models.FloatField(default=0)  # The share of those that earlier requests began with too.
+    moved = models.BooleanField(default=False)  # Its conversation was on another model, whose cache is lost.
     word_counts = models.BinaryField()
+    word_format = models.SmallIntegerField(default=1)
+    older_word_counts = models.BinaryField(null=True)  # For as long as the task's predictor reads an older format.
     erased = models.BooleanField(default=False)
 
     model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)
@@ -60,7 +80,10 @@ class Decision(Record):
     audit_probability = models.FloatField()
     packed_candidates = models.BinaryField()
     difficulty = models.FloatField()  # The pool's mean predicted chance of failing.
-    safe_cost_usd = models.FloatField()  # What the safe model was expected to cost.
+    expected_calls = models.FloatField(default=1)  # In the chosen model's turn.
+    safe_model = models.ForeignKey(LanguageModel, null=True, related_name="+", **LOOSE)  # Null: spooled by 0.1.0.
+    safe_cost_usd = models.FloatField()  # What it was expected to cost, for the whole turn.
+    packed_safe_rates = models.BinaryField(null=True)
 
     target = models.FloatField()
     ratings_are_random = models.BooleanField()
@@ -75,7 +98,7 @@ class Decision(Record):
     class Meta:
         indexes = [
             models.Index(fields=[name], condition=models.Q(**{f"{name}__isnull": False}), name=f"decision_{name}")
-            for name in ("reference", "conversation", "user")
+            for name in ("reference", "conversation", "user", "turn")
         ]
 
     @property
@@ -99,15 +122,30 @@ class Outcome(Record):
     reported_at = models.DateTimeField()
     model = models.ForeignKey(LanguageModel, null=True, related_name="+", **LOOSE)  # Null: the chosen model.
     failed = models.BooleanField(default=False)
-    abandoned = models.BooleanField(default=False)  # The client left or erred: it counts against nobody.
+    abandoned = models.BooleanField(default=False)  # The client left or erred.
+    called_tools = models.BooleanField(null=True)  # Null: the application made the call, and did not say.
     failed_models = models.JSONField(null=True)  # Ids of the models that were tried first and failed.
     input_tokens = models.IntegerField()
     output_tokens = models.IntegerField()
     cached_tokens = models.IntegerField(default=0)
+    cache_write_tokens = models.IntegerField(default=0)
     usage_estimated = models.BooleanField(default=False)
     cost_usd = models.FloatField(null=True)  # Null: reported while the decision could not be read.
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self.input_tokens, self.output_tokens, self.cached_tokens, self.cache_write_tokens)
+
+    @property
+    def stopped(self) -> bool:
+        """The client left a stream that had begun. What it had by then was its answer."""
+        return self.abandoned and self.first_token_ms is not None
+
+    @property
+    def delivered(self) -> bool:
+        return not self.failed and (not self.abandoned or self.stopped)
 
     @property
     def to_settle(self) -> UUID:
@@ -117,7 +155,6 @@ class Outcome(Record):
 class StoredText(Record):
     task = models.ForeignKey(Task, related_name="+", **LOOSE)
     created_at = models.DateTimeField()
-    text = models.TextField()
 
     class Meta:
         abstract = True
@@ -126,7 +163,18 @@ class StoredText(Record):
 
 class PromptText(StoredText):
     decision = decision_key("prompt_text")
+    stored_messages = models.JSONField()
+    question = models.TextField(default="")  # The part of them that the user asked, where that is known.
+
+    @property
+    def messages(self) -> list[Message]:
+        return [Message.from_json(each) for each in self.stored_messages]
+
+    @property
+    def transcript(self) -> str:
+        return transcript(self.messages)
 
 
 class ResponseText(StoredText):
     decision = decision_key("response_text")
+    text = models.TextField()

@@ -1,10 +1,18 @@
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from django.core.validators import MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from routing.engine.costs import TOKENS_PER_PRICE, Prices
+from routing.engine.costs import PRICE_KEYS, Prices, prices_of
+
+LONG_PROMPT_KEYS = ("above_tokens", *PRICE_KEYS)  # Each is a field, after "long_".
+
+
+def _optional_price(name: str, help_text: str) -> "models.FloatField[float | None, float | None]":
+    return models.FloatField(name, null=True, blank=True, validators=[MinValueValidator(0)], help_text=help_text)
 
 
 class LanguageModel(models.Model):
@@ -15,13 +23,24 @@ class LanguageModel(models.Model):
     output_usd_per_mtok = models.FloatField(
         "output price", validators=[MinValueValidator(0)], help_text="USD per million tokens."
     )
-    cached_input_usd_per_mtok = models.FloatField(
-        "cached input price",
+    cached_input_usd_per_mtok = _optional_price(
+        "cached input price", "USD per million tokens read from the prompt cache. Empty: the input price."
+    )
+    cache_write_usd_per_mtok = _optional_price(
+        "cache write price", "USD per million tokens written to the prompt cache. Empty: the input price."
+    )
+    long_above_tokens = models.PositiveIntegerField(
+        "long prompts have over",
         null=True,
         blank=True,
-        validators=[MinValueValidator(0)],
-        help_text="USD per million tokens read from the prompt cache. Empty: the input price.",
+        help_text="Input tokens. A longer request pays the prices below for all of its tokens. Empty: there are none.",
     )
+    long_input_usd_per_mtok = _optional_price("long prompts' input price", "")
+    long_output_usd_per_mtok = _optional_price("long prompts' output price", "")
+    long_cached_input_usd_per_mtok = _optional_price(
+        "long prompts' cached input price", "Empty: it rises as input does."
+    )
+    long_cache_write_usd_per_mtok = _optional_price("long prompts' cache write price", "Empty: it rises as input does.")
     context_tokens = models.PositiveIntegerField(
         "context size", null=True, blank=True, help_text="Longer requests never go to this model. Empty: no limit."
     )
@@ -87,18 +106,25 @@ class LanguageModel(models.Model):
         return self.enabled and not self.retired
 
     @property
+    def long_prompts(self) -> dict[str, float | None] | None:
+        """As the configuration file has it."""
+        return {key: getattr(self, f"long_{key}") for key in LONG_PROMPT_KEYS} if self.long_above_tokens else None
+
+    @long_prompts.setter
+    def long_prompts(self, table: dict[str, float | None] | None) -> None:
+        for key in LONG_PROMPT_KEYS:
+            setattr(self, f"long_{key}", (table or {}).get(key))
+
+    @property
     def prices(self) -> Prices:
-        return Prices(self.input_usd_per_mtok, self.output_usd_per_mtok)
+        return _prices(_price_fields(self))
 
-    def cost_usd(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
-        """`cached_tokens` lie inside `input_tokens`."""
-        cached_price = self.cached_input_usd_per_mtok
-        return (
-            (input_tokens - cached_tokens) * self.input_usd_per_mtok
-            + cached_tokens * (self.input_usd_per_mtok if cached_price is None else cached_price)
-            + output_tokens * self.output_usd_per_mtok
-        ) / TOKENS_PER_PRICE
 
-    def cache_saving_usd(self, tokens: float) -> float:
-        """What reading `tokens` from the prompt cache saves."""
-        return max(self.cost_usd(tokens, 0) - self.cost_usd(tokens, 0, tokens), 0.0)
+_price_fields = attrgetter(*PRICE_KEYS, *(f"long_{key}" for key in LONG_PROMPT_KEYS))
+
+
+@lru_cache(maxsize=4096)  # Every call is priced, and prices seldom change.
+def _prices(fields: tuple[float | None, ...]) -> Prices:
+    ordinary, long = fields[: len(PRICE_KEYS)], fields[len(PRICE_KEYS) :]
+    long_prompts = dict(zip(LONG_PROMPT_KEYS, long, strict=True)) if long[0] else None
+    return prices_of(dict(zip(PRICE_KEYS, ordinary, strict=True), long_prompts=long_prompts))

@@ -69,6 +69,9 @@ class Task(db.Model):
         "judge's daily cap", default=5.0, validators=[MinValueValidator(0)], help_text="USD per UTC day."
     )
     judge_revision = db.PositiveIntegerField(default=0, editable=False)
+    first_counted_revision = db.PositiveIntegerField(
+        default=0, editable=False
+    )  # Earlier judges' verdicts do not count.
     retired = db.BooleanField(default=False, help_text="A retired task takes no requests and keeps its history.")
 
     history = HistoricalRecords(m2m_fields=[models])
@@ -88,10 +91,16 @@ class Task(db.Model):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if stored := Task.objects.filter(pk=self.pk).first():
-            # Another judge or rubric errs in other ways, so its record starts afresh.
-            changed = (stored.judge_model_id, stored.judge_rubric) != (self.judge_model_id, self.judge_rubric)
-            self.judge_revision = stored.judge_revision + bool(self.judge_model_id and changed)
+            # Another judge errs in other ways, so it gets a record of its own. Past verdicts go on counting.
+            replaced = self.judge_model_id is not None and self.judge_model_id != stored.judge_model_id
+            afresh = vars(self).pop("_judge_afresh", False)
+            self.judge_revision = stored.judge_revision + (replaced or afresh)
+            self.first_counted_revision = self.judge_revision if afresh else stored.first_counted_revision
         super().save(*args, **kwargs)
+
+    def start_judge_afresh(self) -> None:
+        """From the next save, the judge's verdicts so far no longer count in the SLA window."""
+        vars(self)["_judge_afresh"] = True
 
     def stores_text(self, *, audited: bool) -> bool:
         return self.store_text == StoreText.ALL or (audited and self.store_text == StoreText.AUDITED)

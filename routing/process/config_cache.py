@@ -3,16 +3,22 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+from uuid import UUID
 
+import numpy as np
 from django.db import models
 
+from routing.engine.costs import Tokens
 from routing.engine.inputs import Terms
 from routing.engine.policy import Policy
 from routing.engine.state import State
 from routing.engine_inputs import pool_of, state_of, terms_of
-from routing.http.errors import Refusal
+from routing.http.errors import Refusal, unknown_decision
+from routing.ids import parse_decision_id, tag_of
 from routing.models import ApiKey, LanguageModel, Predictor, Scope, Snapshot, Task
+from routing.models.links import MAX_COUNT
 from routing.process.spend import SettledSpend, settled_spend
 
 logger = logging.getLogger(__name__)
@@ -52,6 +58,12 @@ class LiveTask:
     learned: Learned
     policy: Policy
 
+    def expected_input(self, model: LanguageModel, estimated_tokens: int, repeated: float) -> Tokens:
+        """What a model will probably bill for a request's input, by what it has reported on this task."""
+        by_model = self.policy.habits.input_of(np.array(estimated_tokens), np.array(repeated))
+        sent, cached, written = (int(tokens[self.pool.index(model)]) for tokens in by_model)
+        return Tokens(min(sent, MAX_COUNT), 0, min(cached, MAX_COUNT), min(written, MAX_COUNT))
+
 
 @dataclass(frozen=True)
 class ConfigCache:
@@ -76,6 +88,17 @@ class ConfigCache:
         if slug not in self.live:
             raise Refusal(503, "empty_pool", f"Every model of the task {slug!r} is switched off.", param=param)
         return self.live[slug]
+
+    def decision_named(self, text: str, caller: Caller) -> UUID | None:
+        """None if `text` can only be an id of the application's own."""
+        found = parse_decision_id(text, last_task_id=self._last_task_id)
+        if found and not caller.reaches(tag_of(found).task_id):
+            raise unknown_decision()
+        return found
+
+    @cached_property
+    def _last_task_id(self) -> int:
+        return max((task.pk for task in self.tasks.values()), default=0)
 
     def task_by_id(self, task_id: int) -> Task | None:
         return next((task for task in self.tasks.values() if task.pk == task_id), None)

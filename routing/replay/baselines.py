@@ -8,11 +8,10 @@ import numpy as np
 from routing.engine.arrays import Floats
 from routing.engine.assessment import assess, status_of
 from routing.engine.forecast import Forecaster
-from routing.engine.inputs import NO_LABEL, Among, Log, Rows, Terms
+from routing.engine.inputs import NO_LABEL, Among, Log, Requests, Rows, Terms
 from routing.engine.policy import Choices
 from routing.engine.state import Learner, State, Steering, Training, Watch
 from routing.engine.training import is_due, train
-from routing.engine.words import Words
 from routing.replay.ledger import Ledger
 
 
@@ -22,8 +21,8 @@ class _FaceValue:
 
     log: Log
 
-    def latest(self, count: int, among: Among, *, words: bool) -> Rows:
-        rows = self.log.latest(count, among, words=words)
+    def latest(self, count: int, among: Among, *, word_format: int | None) -> Rows:
+        rows = self.log.latest(count, among, word_format=word_format)
         return replace(rows, rating_is_random=np.ones(len(rows), bool))
 
 
@@ -47,8 +46,8 @@ class QueueRule(ABC):
     @abstractmethod
     def pick(self, target: float, predicted: Floats, cost: Floats) -> int: ...
 
-    def choose(self, terms: Terms, words: Words, input_tokens: Floats) -> Choices:
-        forecast = Forecaster(terms, self.state.learner).forecast(words, input_tokens)
+    def choose(self, terms: Terms, requests: Requests) -> Choices:
+        forecast = Forecaster(terms, self.state.learner).forecast(requests)
         self._cost_spread = max(float(np.ptp(forecast.cost.mean(axis=0))), 1e-12)
         count, models = forecast.cost.shape
         luck, random_model = self._rng.random((2, count)), np.asarray(self._rng.integers(models, size=count))
@@ -68,13 +67,13 @@ class QueueRule(ABC):
             audit_probability=np.full(count, terms.audit_rate),
             predicted=forecast.satisfaction,
             cost=forecast.cost,
-            output_tokens=forecast.output_tokens,
+            tokens=forecast.tokens,
             score=forecast.cost,
         )
 
     def learn(self, terms: Terms) -> None:
         count = self._ledger.count
-        rows = self._ledger.latest(count, "all", words=False)
+        rows = self._ledger.latest(count, "all", word_format=None)
         audit = np.where(rows.reviewer != NO_LABEL, rows.reviewer, rows.judge)
         label = np.where(audit != NO_LABEL, audit, rows.rating)
         corrections = float((rows.predicted - label) @ (label != NO_LABEL))

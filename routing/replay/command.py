@@ -97,4 +97,6 @@ def _write_choices(summary: ReplaySummary, path: Path) -> None:
     trace, run = summary.workload.trace, summary.run
     with path.open("w", encoding="utf-8") as lines:
         for row, model, audit in zip(run.row.tolist(), run.model.tolist(), run.audit.tolist(), strict=True):
-            lines.write(json.dumps({"row": trace.ids[row], "model": trace.models[model], "audit": audit}) + "\n")
+            *steps, answer = trace.ids[trace.starts[row] : trace.ends[row]]
+            for line_id, audited in [*((step, False) for step in steps), (answer, audit)]:
+                lines.write(json.dumps({"row": line_id, "model": trace.models[model], "audit": audited}) + "\n")

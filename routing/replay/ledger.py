@@ -6,29 +6,35 @@ import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
 from routing.engine.evidence import Evidence, tally
-from routing.engine.inputs import NO_LABEL, Among, Rows, Terms
+from routing.engine.inputs import NO_LABEL, Among, Requests, Rows, Terms
 from routing.engine.policy import Choices
 from routing.engine.words import Vocabulary, Words
 from routing.replay.world import MAX_DELAY, Answers
 
 WAIT = 3  # The feedback wait, in mean delays.
 
-_KINDS = {"ordinal": int, "model": int, "routed": bool, "rating_is_random": bool, "waited": bool}
+_KINDS = {"ordinal": int, "model": int, "routed": bool, "rating_is_random": bool, "waited": bool, "capped": bool}
 _SOURCES = ("rating", "reviewer", "judge")
 
 
 class TraceWords(Words):
     """Some rows of a trace. The trace is projected once for each vocabulary, however often its rows are read."""
 
-    def __init__(self, whole: Words, rows: Ints, projected: dict[Vocabulary, Floats] | None = None) -> None:
+    def __init__(
+        self, whole: Words, rows: Ints, projected: dict[Vocabulary, Floats] | None = None, totals: Floats | None = None
+    ) -> None:
         self._whole, self._rows = whole, rows
         self._projected = {} if projected is None else projected
+        self._totals = whole.totals() if totals is None else totals
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: Index) -> "TraceWords":
-        return TraceWords(self._whole, self._rows[index], self._projected)
+        return TraceWords(self._whole, self._rows[index], self._projected, self._totals)
+
+    def totals(self) -> Floats:
+        return self._totals[self._rows]
 
     def matrix(self) -> object:
         return self._whole[self._rows].matrix()
@@ -46,6 +52,7 @@ class Ledger:
     def __init__(self, words: Words, capacity: int, delay: float, window: int | None) -> None:
         self.count = 0
         self.words = TraceWords(words, np.arange(len(words)))
+        self.pace = window or np.inf
         self._delay, self._window = delay, window or capacity
         kinds = _KINDS | dict.fromkeys(_SOURCES, np.int8)
         names = [field.name for field in fields(Rows) if field.name != "words"]
@@ -70,7 +77,13 @@ class Ledger:
         self._in_pool = np.array([terms.keys.index(key) if key in terms.keys else -1 for key in self._keys])
 
     def record(
-        self, terms: Terms, rows: Ints, tokens: Floats, choices: Choices, rates: tuple[float, float], answers: Answers
+        self,
+        terms: Terms,
+        rows: Ints,
+        requests: Requests,
+        choices: Choices,
+        rates: tuple[float, float],
+        answers: Answers,
     ) -> None:
         ordinal = np.arange(self.count, self.count + len(rows))
         span = slice(self.count, self.count + len(rows))
@@ -85,8 +98,10 @@ class Ledger:
             "probability": choices.probability,
             "audit_probability": choices.audit_probability * choices.audit,
             "rating_is_random": terms.ratings_are_random,
-            "input_tokens": tokens,
-            "output_tokens": answers.output_tokens,
+            "difficulty": 1 - choices.predicted.mean(axis=1),
+            "input_tokens": requests.input_tokens,
+            "repeated": requests.repeated,
+            **answers.used,
         }
         for name, column in (columns | dict.fromkeys(_SOURCES, NO_LABEL)).items():
             getattr(self._rows, name)[span] = column
@@ -119,14 +134,14 @@ class Ledger:
         self._sums = self._sums + served @ (tallies - self._tallies[ordinals])
         self._tallies[ordinals] = tallies
 
-    def latest(self, count: int, among: Among, *, words: bool) -> Rows:
+    def latest(self, count: int, among: Among, *, word_format: int | None) -> Rows:
         end = self.count if among != "waited" else int(np.count_nonzero(self._rows.waited[: self.count]))
         index: Index = slice(max(end - count, 0), end)
         if among == "probes":
             index = np.flatnonzero(self._probes()[: self.count])[-count:]
         rows = self._rows[index]
         return replace(
-            rows, model=self._in_pool[rows.model], words=self.words[self._trace_row[index]] if words else None
+            rows, model=self._in_pool[rows.model], words=self.words[self._trace_row[index]] if word_format else None
         )
 
     def _probes(self) -> Bools:

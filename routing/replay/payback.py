@@ -30,7 +30,8 @@ def judge_costs(workload: Workload, run: Run, price: JudgePrice) -> Floats:
     """USD for each request, which is 0 unless it was audited."""
     if len(price) == 1:
         return run.audit * price[0]
-    read = workload.trace.input_tokens[run.row] + workload.trace.output_tokens[run.row, run.model] + RUBRIC_TOKENS
+    trace, last = workload.trace, workload.trace.ends[run.row] - 1
+    read = trace.estimated_tokens[last] + trace.tokens[1, last, run.model] + RUBRIC_TOKENS
     return np.asarray(run.audit * (read * price[0] + VERDICT_TOKENS * price[1]) / 1e6)
 
 

@@ -3,12 +3,15 @@
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import Annotated
+from functools import cached_property
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.dataclasses import dataclass
 
 from routing.config.input_files import InputError, problems_of
+from routing.prompts.chat import read_messages
+from routing.prompts.messages import Message
 
 MAX_TOKENS = 100_000_000  # Far above any context on sale; keeps sums of cost finite.
 
@@ -20,6 +23,9 @@ Tokens = Annotated[float, Field(ge=0, le=MAX_TOKENS)]
 class RecordedReply:
     score: Score
     output_tokens: Tokens
+    input_tokens: Tokens | None = None  # As this model counted them.
+    cached_tokens: Tokens = 0
+    cache_write_tokens: Tokens = 0
 
 
 class TraceLine(BaseModel):
@@ -29,9 +35,21 @@ class TraceLine(BaseModel):
     id: str | int | None = None
     task: str | None = None
     topic: str | None = None
-    prompt: str
+    prompt: str | None = None
+    messages: Annotated[list[dict[str, Any]], Field(min_length=1)] | None = None
+    question: str | None = None
     input_tokens: Tokens | None = None
     outcomes: dict[str, RecordedReply]
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        if self.prompt is None and self.messages is None:
+            raise ValueError("prompt: is required, or else messages")
+        return self
+
+    @cached_property
+    def conversation(self) -> list[Message]:
+        return read_messages(self.messages) if self.messages else [Message("user", self.prompt or "")]
 
 
 def folded(name: str) -> str:

@@ -10,11 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.assessment import Assessment, assess
-from routing.engine.inputs import Terms
+from routing.engine.inputs import Requests, Terms
 from routing.engine.learning import update
 from routing.engine.policy import Choices, Policy
 from routing.engine.state import Divergence, State, Status
-from routing.engine.words import Words
 from routing.replay.baselines import Minimal, SlaRouter
 from routing.replay.ledger import Ledger
 from routing.replay.scenario import Scenario
@@ -27,7 +26,7 @@ class Router(Protocol):
     def state(self) -> State: ...
     @property
     def rates(self) -> tuple[float, float]: ...
-    def choose(self, terms: Terms, words: Words, input_tokens: Floats) -> Choices: ...
+    def choose(self, terms: Terms, requests: Requests) -> Choices: ...
     def learn(self, terms: Terms) -> None: ...
 
 
@@ -43,14 +42,21 @@ class Product:
     def rates(self) -> tuple[float, float]:
         return self.state.learner.complaint_rate, self.state.learner.praise_rate
 
-    def choose(self, terms: Terms, words: Words, input_tokens: Floats) -> Choices:
-        allowed = np.ones((len(words), len(terms.pool)), bool)
-        return Policy(terms, self.state).choose(words, input_tokens, allowed=allowed, rng=self._choice_rng)
+    def choose(self, terms: Terms, requests: Requests) -> Choices:
+        allowed = np.ones((len(requests), len(terms.pool)), bool)
+        return Policy(terms, self.state).choose(requests, allowed=allowed, rng=self._choice_rng)
 
     def learn(self, terms: Terms) -> None:
         log = self._ledger
         self.state = update(
-            self.state, terms, window=log.window, routed=log.count, counted=log.count, log=log, rng=self._rng
+            self.state,
+            terms,
+            window=log.window,
+            routed=log.count,
+            counted=log.count,
+            log=log,
+            rng=self._rng,
+            pace=log.pace,
         )
 
 
@@ -78,7 +84,7 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """An array entry for each request, a step for each update, and the state once all feedback is in."""
+    """An array entry for each turn, a step for each update, and the state once all feedback is in."""
 
     row: Ints  # Indexes the trace.
     model: Ints  # Indexes the trace's models.
@@ -157,11 +163,11 @@ class _Replay:
 
     def serve(self, count: int) -> None:
         rows = self._world.next_rows(count)
-        tokens = self._trace.input_tokens[rows]
-        choices = self._router.choose(self._terms, self._ledger.words[rows], tokens)
+        requests = Requests(self._ledger.words[rows], self._trace.input_tokens[rows], self._trace.repeated[rows])
+        choices = self._router.choose(self._terms, requests)
         model = self._world.pool[choices.model]
         answers = self._world.answer(rows, model)
-        self._ledger.record(self._terms, rows, tokens, choices, self._router.rates, answers)
+        self._ledger.record(self._terms, rows, requests, choices, self._router.rates, answers)
         self._uses += np.bincount(model, minlength=len(self._uses))
         self._served.append((rows, model, choices.audit, answers.score, answers.cost))
 

@@ -47,6 +47,11 @@ class ReplaySummary:
         return len(self.run.row)
 
     @property
+    def steps(self) -> int:
+        trace = self.workload.trace
+        return int((trace.ends - trace.starts - 1)[self.run.row].sum())
+
+    @property
     def target(self) -> float:
         """The mean of the targets in force, since a scenario may edit it."""
         ends, targets = np.array([(step.requests, step.target) for step in self.run.timeline]).T
@@ -71,7 +76,8 @@ class ReplaySummary:
             "policy": self.policy,
             "feedback": self.feedback,
             "seed": self.seed,
-            "requests": self.requests,
+            "requests": self.requests + self.steps,
+            "answers": self.requests,
             "target": self.target,
             "status": self.run.timeline[-1].status,
             "satisfaction": self.run.satisfaction,
@@ -113,6 +119,10 @@ class ReplaySummary:
         notes = [self._belief(), self._hindsight(), self._audits()]
         if self.requests > len(self.workload.trace):
             notes.append(f"The trace's {len(self.workload.trace):,} prompts were repeated, which flatters a learner.")
+        if self.steps:
+            notes.append(
+                f"Each tool loop counts as one request here, with the cost of its steps: {self.steps:,} in all."
+            )
         if left_out := self.workload.trace.left_out:
             notes.append(f"The file's prompts of other tasks were left out: {left_out:,}.")
         if self.has_scenario:

@@ -1,31 +1,61 @@
 """A trace: recorded prompts, and how well and at what length each model answered them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from routing.config.input_files import InputError, open_text, suggest
-from routing.prompts import estimate_tokens
+from routing.engine.arrays import Floats, Ints
+from routing.engine.costs import PriceTable
+from routing.engine.inputs import PoolModel
+from routing.prompts.messages import continued_reply, transcript
+from routing.prompts.question import QuestionReader
+from routing.prompts.tokens import measure
 from routing.replay.records import TraceLine, folded, read_json_lines
 from routing.replay.spreadsheet import read_spreadsheet
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trace:
-    ids: Sequence[str | int]
-    prompts: Sequence[str]
+    """A row is a turn: the requests of one tool loop, or else one request. Its score is that of its answer."""
+
+    prompts: Sequence[str]  # What the predictor reads.
     topics: Sequence[str]  # "" where the trace names none
     models: tuple[str, ...]
-    input_tokens: NDArray[np.float64]  # [prompt]
-    scores: NDArray[np.float64]  # [prompt, model]: the chance that the user is satisfied
-    output_tokens: NDArray[np.float64]  # [prompt, model]
+    scores: Floats  # [turn, model]: the chance that the user is satisfied
+    repeated: Floats  # [turn]: as in the engine's `Requests`
+    starts: Ints  # [turn]: where its requests begin in what follows
+    ids: Sequence[str | int]  # [request]
+    estimated_tokens: Floats  # [request]
+    tokens: Floats  # [4, request, model], in the order of `Tokens`
     left_out: int = 0  # The file's prompts that belong to other tasks.
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.starts)
+
+    @cached_property
+    def ends(self) -> Ints:
+        return np.append(self.starts[1:], len(self.ids))
+
+    @cached_property
+    def input_tokens(self) -> Floats:
+        """Of each turn's first request."""
+        return self.estimated_tokens[self.starts]
+
+    def by_turn(self, by_request: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(by_request, self.starts))
+
+    def cost(self, pool: Sequence[PoolModel]) -> Floats:
+        """[turn, model], in USD."""
+        return self.by_turn(PriceTable([model.prices for model in pool]).usd(*self.tokens))
+
+    def with_models(self, models: Sequence[int]) -> "Trace":
+        names = tuple(self.models[model] for model in models)
+        return replace(self, models=names, scores=self.scores[:, models], tokens=self.tokens[:, :, models])
 
 
 def read_records(path: str | Path) -> list[TraceLine]:
@@ -54,16 +84,54 @@ def trace_of(records: Sequence[TraceLine], models: Sequence[str], task: str | No
     _respell(kept, models)
     if problems := _missing_outcomes(kept, models):
         raise InputError(*(f"{source}: {problem}" for problem in problems))
+    turns, reader = _turns(kept), QuestionReader()
+    requests = [record for turn in turns for record in turn]
+    sizes = {id(record): measure(record.conversation) for record in requests}
+    estimated = [sizes[id(each)][0] if each.input_tokens is None else each.input_tokens for each in requests]
+    tokens = [
+        [_tokens(record, model, estimate, source) for model in models]
+        for record, estimate in zip(requests, estimated, strict=True)
+    ]
     return Trace(
-        ids=[record.line if record.id is None else record.id for record in kept],
-        prompts=[record.prompt for record in kept],
-        topics=[record.topic or "" for record in kept],
+        prompts=[first.question or reader.read(first.conversation)[1] for first, *_ in turns],
+        topics=[turn[-1].topic or "" for turn in turns],
         models=tuple(models),
-        input_tokens=np.array([_input_tokens(record) for record in kept], dtype=np.float64),
-        scores=np.array([[record.outcomes[model].score for model in models] for record in kept]),
-        output_tokens=np.array([[record.outcomes[model].output_tokens for model in models] for record in kept]),
+        scores=np.array([[turn[-1].outcomes[model].score for model in models] for turn in turns]),
+        repeated=np.array([sizes[id(first)][1] for first, *_ in turns]),
+        starts=np.cumsum([0, *map(len, turns[:-1])]),
+        ids=[record.line if record.id is None else record.id for record in requests],
+        estimated_tokens=np.array(estimated, dtype=np.float64),
+        tokens=np.array(tokens, dtype=np.float64).transpose(2, 0, 1),
         left_out=len(records) - len(kept),
     )
+
+
+def _turns(records: Sequence[TraceLine]) -> list[list[TraceLine]]:
+    """A line that brings the results of tool calls joins the line whose messages it continues."""
+    if not any(record.messages for record in records):
+        return [[record] for record in records]
+    turns: list[list[TraceLine]] = []
+    unfinished: dict[int, list[list[TraceLine]]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: len(record.conversation)):
+        reply = continued_reply(record.conversation)
+        waiting = None if reply is None else unfinished.get(hash(transcript(record.conversation[:reply])))
+        turn = waiting.pop(0) if waiting else []
+        if not turn:
+            turns.append(turn)
+        turn.append(record)
+        unfinished[hash(transcript(record.conversation))].append(turn)
+    return sorted(turns, key=lambda turn: turn[0].line)
+
+
+def _tokens(record: TraceLine, model: str, estimate: float, source: str | Path) -> tuple[float, ...]:
+    reply = record.outcomes[model]
+    sent = estimate if reply.input_tokens is None else reply.input_tokens
+    if reply.cached_tokens + reply.cache_write_tokens > sent:
+        raise InputError(
+            f'{source}: line {record.line}: the cached and cache-write tokens of "{model}" are parts of input_tokens, '
+            f"so together they cannot be more than {sent:,.0f}"
+        )
+    return sent, reply.output_tokens, reply.cached_tokens, reply.cache_write_tokens
 
 
 def _respell(records: Sequence[TraceLine], models: Sequence[str]) -> None:
@@ -73,10 +141,6 @@ def _respell(records: Sequence[TraceLine], models: Sequence[str]) -> None:
         if not exact <= record.outcomes.keys():
             for name in sorted(record.outcomes.keys() - exact):
                 record.outcomes.setdefault(spelt.get(folded(name), name), record.outcomes[name])
-
-
-def _input_tokens(record: TraceLine) -> float:
-    return estimate_tokens(record.prompt) if record.input_tokens is None else record.input_tokens
 
 
 def _missing_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,21 @@ from routing.replay.records import folded
 from routing.replay.trace import Trace, read_records, tasks_in, trace_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Workload:
     task: str
     trace: Trace
     terms: Terms  # A pool model's key is its name, in the order of trace.models.
     words: Words
-    cost: NDArray[np.float64]  # [prompt, model], USD
+
+    @classmethod
+    def of(cls, task: str, trace: Trace, terms: Terms) -> Workload:
+        return cls(task, trace, terms, stack_words([count_words(prompt) for prompt in trace.prompts]))
+
+    @cached_property
+    def cost(self) -> NDArray[np.float64]:
+        """[turn, model], in USD."""
+        return self.trace.cost(self.terms.pool).astype(np.float64)
 
 
 def load_workload(trace_path: str | Path, config_path: str | Path, task: str | None = None) -> Workload:
@@ -35,15 +44,7 @@ def load_workload(trace_path: str | Path, config_path: str | Path, task: str | N
     # One task on each side can only mean each other, whatever they are called.
     unambiguous = len(config.tasks) == 1 and len(recorded) <= 1
     trace = trace_of(records, [model.key for model in terms.pool], None if unambiguous else task, source=trace_path)
-    input_prices = np.array([model.prices.input for model in terms.pool])
-    output_prices = np.array([model.prices.output for model in terms.pool])
-    return Workload(
-        task=task,
-        trace=trace,
-        terms=terms,
-        words=stack_words([count_words(prompt) for prompt in trace.prompts]),
-        cost=(trace.input_tokens[:, None] * input_prices + trace.output_tokens * output_prices) / 1e6,
-    )
+    return Workload.of(task, trace, terms)
 
 
 def _choose_task(config: Config, recorded: list[str], asked: str | None, *, source: str | Path) -> str:

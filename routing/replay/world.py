@@ -6,7 +6,7 @@ import numpy as np
 
 from routing.config.input_files import InputError
 from routing.engine.arrays import Floats, Ints
-from routing.engine.costs import Prices, safe_place
+from routing.engine.costs import safe_place
 from routing.engine.inputs import NO_LABEL, Terms
 from routing.replay.scenario import Change, Scenario
 from routing.replay.workload import Workload
@@ -53,7 +53,7 @@ class Answers:
 
     score: Floats
     cost: Floats
-    output_tokens: Floats
+    used: dict[str, Floats]  # The turns' sums, by their names in the engine's `Rows`.
     rating: Ints
     reviewer: Ints
     judge: Ints
@@ -71,8 +71,9 @@ class World:
         scenario.check_names(trace.models, set(trace.topics))
         self._terms, self._feedback, self._delay, self._scenario = workload.terms, feedback, delay, scenario
         self._order_rng, self._rng = rng.spawn(2)
-        self._scores, self._output_tokens = trace.scores.copy(), trace.output_tokens.copy()
+        self._scores, self._tokens = trace.scores.copy(), trace.tokens.copy()
         self._models = list(workload.terms.pool)
+        self._reprice()
         joining = {change.model for change in scenario.change if change.joins}
         self._present = np.array([name not in joining for name in trace.models])
         self._asked, self._upcoming = np.arange(len(trace)), np.arange(0)
@@ -100,8 +101,7 @@ class World:
         return rows
 
     def answer(self, rows: Ints, model: Ints) -> Answers:
-        score, output_tokens = self._scores[rows, model], self._output_tokens[rows, model]
-        prices = np.array([(each.prices.input, each.prices.output) for each in self._models])[model]
+        score = self._scores[rows, model]
         mood, speaks, answers, errs, reviews = self._rng.random((5, len(rows)))
         delays = self._delay * np.minimum(self._rng.exponential(size=(2, len(rows))), MAX_DELAY)
         happy = mood < score
@@ -112,8 +112,20 @@ class World:
             wrong = errs < np.where(happy, judge.fails_good, judge.passes_bad)
             verdict = np.where(reviewer == NO_LABEL, NO_LABEL, happy ^ wrong)
             reviewer = np.where(reviews < judge.reviewed, reviewer, NO_LABEL)
-        cost = (self._trace.input_tokens[rows] * prices[:, 0] + output_tokens * prices[:, 1]) / 1e6
-        return Answers(score, cost, output_tokens, np.where(speaks < rate, happy, NO_LABEL), reviewer, verdict, *delays)
+        used = {name: sums[rows, model] for name, sums in self._used.items()}
+        rating = np.where(speaks < rate, happy, NO_LABEL)
+        return Answers(score, self._cost[rows, model], used, rating, reviewer, verdict, *delays)
+
+    def _reprice(self) -> None:
+        trace = replace(self._trace, tokens=self._tokens)
+        self._cost = trace.cost(self._models)
+        names = ("billed_tokens", "output_tokens", "cached_tokens", "written_tokens")
+        self._used = {name: trace.by_turn(tokens) for name, tokens in zip(names, trace.tokens, strict=True)}
+        for name, sums in (
+            ("calls", trace.ends - trace.starts),
+            ("estimated_tokens", trace.by_turn(trace.estimated_tokens)),
+        ):
+            self._used[name] = np.broadcast_to(sums[:, None], self._cost.shape)
 
     def apply(self, change: Change, most_used: int) -> None:
         index = most_used if change.model is None else self._trace.models.index(change.model)
@@ -129,13 +141,14 @@ class World:
         model, scores = self._models[index], self._scores[:, index]
         if change.answers_like is not None:
             other = self._trace.models.index(change.answers_like)
-            scores[:], self._output_tokens[:, index] = self._trace.scores[:, other], self._trace.output_tokens[:, other]
+            scores[:], self._tokens[:, :, index] = self._trace.scores[:, other], self._trace.tokens[:, :, other]
             model = replace(model, key=f"{self._trace.models[index]}@{change.at}")
         if change.loses_points:
             # A loss spoils a share of the good answers, and a gain mends a share of the bad.
             room = scores if change.loses_points > 0 else 1 - scores
             scores -= room * np.clip(change.loses_points / 100 / max(room.mean(), 1e-9), -1, 1)
         if (factor := change.price_factor) is not None:
-            model = replace(model, prices=Prices(model.prices.input * factor, model.prices.output * factor))
+            model = replace(model, prices=model.prices.times(factor))
         self._models[index] = model
+        self._reprice()
         self._present[index] = (self._present[index] or change.joins) and not change.leaves

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from copy import copy
 from typing import NamedTuple
 
+from routing.engine.costs import Tokens
 from routing.models import LanguageModel
 from routing.upstream.client import Endpoints
 from routing.upstream.credentials import upstream_key
@@ -32,7 +33,7 @@ async def check_connection(model: LanguageModel) -> ConnectionReport:
             answer.take_whole(await endpoint.complete(QUESTION))
         except Failure as failure:
             return ConnectionReport(False, " ".join([f"It does not work: {failure.message.rstrip('.')}.", *notes]))
-    if answer.usage(0).estimated:
+    if answer.usage(lambda: Tokens(0, 0)).estimated:
         notes.append("It reports no token counts, so its costs will be estimates.")
     if endpoint.quirks.context_tokens and not model.context_tokens:
         notes.append(

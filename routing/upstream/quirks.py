@@ -20,6 +20,7 @@ class Quirks:
     context_tokens: int | None = None  # Assumed for a model that states none.
     many_choices: bool = True
     stream_options: bool = True
+    json_schema: bool = True
 
     @classmethod
     def at(cls, base_url: str) -> "Quirks":

@@ -1,18 +1,20 @@
 """Follows an answer, whole or chunk by chunk: its text, its usage, and whether it is complete."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from routing.engine.costs import Tokens
 from routing.models.links import MAX_COUNT
-from routing.prompts import call_id_of, estimate_tokens, text_of
+from routing.prompts.chat import read_message
+from routing.prompts.messages import Message
+from routing.prompts.tokens import estimate_tokens
 from routing.upstream.failures import Failure, Fault, error_in, failure_from
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
 class TokenCounts(NamedTuple):
-    input_tokens: int
-    output_tokens: int  # Reasoning included.
-    cached_tokens: int = 0  # A part of the input.
+    tokens: Tokens
     estimated: bool = False
 
 
@@ -28,7 +30,7 @@ def _objects(items: Any) -> list[dict[str, Any]]:
 class ModelReply:
     def __init__(self) -> None:
         self.begun = False  # Real content has come, so another model can no longer take over.
-        self.call_id: str | None = None
+        self.call_id: str | None = None  # Of its first tool call. Some servers give an empty one.
         self.reported_usage: dict[str, Any] | None = None
         self._said: list[str] = []  # By the first choice, to the user or to a tool.
         self._unsaid: list[str] = []  # Billed all the same: reasoning, and further choices.
@@ -43,18 +45,19 @@ class ModelReply:
     def text(self) -> str:
         return "".join(self._said)
 
-    def usage(self, expected_input_tokens: int) -> TokenCounts:
-        """A reported figure stands, zero too. Only one that is missing is estimated."""
+    def usage(self, expected: Callable[[], Tokens]) -> TokenCounts:
+        """A reported figure stands, zero too. `expected` gives the input where that is missing."""
         reported = self.reported_usage or {}
         prompt, completion = _count(reported, "prompt_tokens"), _count(reported, "completion_tokens")
-        total = _count(reported, "total_tokens")
+        total, details = _count(reported, "total_tokens"), reported.get("prompt_tokens_details")
         if prompt is not None and total is not None and total - prompt >= (completion or 0):
             completion = total - prompt  # Some count thinking only in the total.
-        cached = _count(reported.get("prompt_tokens_details"), "cached_tokens")
-        cached = cached or _count(reported, "prompt_cache_hit_tokens") or 0
-        input_tokens = expected_input_tokens if prompt is None else prompt
-        output_tokens = estimate_tokens("".join(self._said + self._unsaid)) if completion is None else completion
-        return TokenCounts(input_tokens, output_tokens, min(cached, input_tokens), prompt is None or completion is None)
+        output = estimate_tokens("".join(self._said + self._unsaid)) if completion is None else completion
+        if prompt is None:
+            return TokenCounts(expected()._replace(output=output), estimated=True)
+        cached = min(_count(details, "cached_tokens") or _count(reported, "prompt_cache_hit_tokens") or 0, prompt)
+        written = _count(details, "cache_write_tokens") or _count(reported, "cache_creation_input_tokens") or 0
+        return TokenCounts(Tokens(prompt, output, cached, min(written, prompt - cached)), completion is None)
 
     def take_whole(self, reply: Any) -> None:
         """Raises Failure unless `reply` is a completion."""
@@ -64,9 +67,10 @@ class ModelReply:
         for at, choice in enumerate(choices):
             self._check_choice(choice)
             message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-            (self._unsaid if at else self._said).append(text_of([message]) or str(message.get("refusal") or ""))
+            said = read_message(message)
+            (self._unsaid if at else self._said).append(said.with_calls or str(message.get("refusal") or ""))
             self._take_reasoning(message)
-            self.call_id = self.call_id or call_id_of(message)
+            self._note_call(said)
         self.begun = True
         self.finish()
 
@@ -115,8 +119,12 @@ class ModelReply:
         # Some servers send the same text under both names.
         self._unsaid += [text for name in REASONING_FIELDS if isinstance(text := message.get(name), str)][:1]
 
+    def _note_call(self, message: Message) -> None:
+        if self.call_id is None and message.calls:
+            self.call_id = message.calls[0].id
+
     def _take_calls(self, delta: dict[str, Any], index: str, pieces: list[str]) -> None:
-        self.call_id = self.call_id or call_id_of(delta)
+        self._note_call(read_message(delta))
         for call in _objects(delta.get("tool_calls")):
             function = call["function"] if isinstance(call.get("function"), dict) else {}
             if name := function.get("name"):

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from feedback.models import Alert
+from feedback.reporting.savings import saving_of
 from feedback.reporting.task_status import task_statuses
 from feedback.rollups.timeline import Axis, Timeline, timelines
 from routing import clock
@@ -35,7 +36,7 @@ class Sparkline:
 
 
 def sparkline(timeline: Timeline) -> Sparkline | None:
-    steps = [(at, each.shortfall) for at, each in enumerate(timeline.assessments) if each.requests]
+    steps = [(at, each.shortfall) for at, each in enumerate(timeline.assessments) if each.answers]
     if not steps:
         return None
     at, owed = np.array(steps).T
@@ -46,7 +47,7 @@ def sparkline(timeline: Timeline) -> Sparkline | None:
 
 
 def _totals(summaries: Sequence[Summary]) -> dict[str, Any]:
-    savings = [each.saving for each in summaries if each.saving]
+    savings = [saving for each in summaries if (saving := saving_of(each.window))]
     saved, baseline = sum(each.usd for each in savings), sum(each.baseline for each in savings)
     windows = {each.task.window_days for each in summaries}
     return {

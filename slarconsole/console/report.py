@@ -108,8 +108,8 @@ def _row(report: Report, start: datetime, end: datetime) -> dict[str, object]:
         "judge_pairs": sla.pairs,
         "judge_agreement": sla.agreement,
         "requests": report.requests,
-        "answers_under_sla": sla.requests,
-        "control_answers": report.control.requests,
+        "answers_under_sla": sla.answers,
+        "control_answers": report.control.answers,
         "failed": report.failed,
         "model_spend_usd": report.model_usd,
         "judge_spend_usd": report.judge_usd,
@@ -123,6 +123,7 @@ def _row(report: Report, start: datetime, end: datetime) -> dict[str, object]:
         "unlogged": report.unlogged,
         "exclusions": "; ".join(exclusion.reason for exclusion in report.exclusions),
         "simulated": settings.SIMULATED,
+        "saving_against": saving and "; ".join(saving.against),
     }
 
 

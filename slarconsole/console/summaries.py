@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from django.urls import reverse
 
-from feedback.reporting.savings import Saving, saving_of
 from feedback.reporting.task_status import TaskStatus
 from routing import formatting
 from routing.engine.assessment import MIN_AUDITS
@@ -37,10 +36,6 @@ class Summary(TaskStatus):
     def requests(self) -> float:
         return self.window.usage.sum("requests")
 
-    @cached_property
-    def saving(self) -> Saving | None:
-        return saving_of(self.window)
-
     @property
     def saved_usd(self) -> float | None:
         return self.saving.usd if self.saving else None
@@ -65,12 +60,14 @@ class Summary(TaskStatus):
         review, planner = (reverse(page, args=[self.task.slug]) for page in ("task_review", "planner"))
         if not self.requests:
             return Advice("No requests in the SLA window.")
-        if not self.task.rollout and not self.assessment.requests:
+        if not self.task.rollout and not self.assessment.answers:
             return Advice("Rollout is 0%: the safe model answers, and the router only logs what it would choose.")
         target = "the window's mean target" if self.target_moved else "the target"
         match self.status:
             case "unverified":
                 text = f"Nothing is claimed until {MIN_AUDITS} audits are answered, and {self.assessment.audits} are."
+                if (self.window.judge < self.task.first_counted_revision).any():
+                    text += " The judge's record was started afresh, so its earlier verdicts no longer count."
                 return Advice(text, "Review audits", review, for_reviewers=True)
             case "unreachable":
                 best = formatting.percent(self.steering.reachable if self.steering else None, 0)

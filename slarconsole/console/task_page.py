@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from feedback.models import Cut
-from feedback.reporting.savings import saving_of
+from feedback.reporting.savings import safe_models_of, saving_of
 from feedback.reporting.task_status import task_statuses
 from routing.models import Task
 from slarconsole.console.access import viewer_required
@@ -46,7 +46,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         "query": urlencode(time_range.query | {"model": request.GET.get("model", "")}),
         "pool": pool,
         "spend": totals.usage.spend_usd,
-        "saving": saving_of(totals),
+        "saving": saving_of(totals, safe_models_of([view.task], *view.period)[view.task.pk]),
         "models": by_model(view, totals),
         "control": part_of(totals.control),
         "bands": bands,

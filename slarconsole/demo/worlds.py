@@ -7,7 +7,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from routing.config.schema import Config
-from routing.prompts import estimate_tokens
+from routing.prompts.tokens import estimate_tokens
 from routing.replay.workload import Workload
 from routing.replay.world import FEEDBACK
 from slarconsole.demo.questions import KINDS
@@ -96,10 +96,11 @@ def simulated_requests(rng: Random) -> Iterator[Request]:
 def recorded_requests(workload: Workload, rng: Random) -> Iterator[Request]:
     """The trace's prompts, reshuffled each time that they run out."""
     trace = workload.trace
+    output_tokens = trace.by_turn(trace.tokens[1])
 
     def request(row: int) -> Request:
         def answer(name: str, elapsed_s: float) -> Answer:
-            score, tokens = (table[row, trace.models.index(name)] for table in (trace.scores, trace.output_tokens))
+            score, tokens = (table[row, trace.models.index(name)] for table in (trace.scores, output_tokens))
             return Answer(float(score), bool(rng.random() < score), int(tokens))
 
         return Request(workload.task, trace.prompts[row], int(trace.input_tokens[row]), answer)

@@ -109,7 +109,7 @@ def test_verdicts_take_one_key_each_and_can_be_undone(page, task):
 def test_names_and_prompts_stay_text(page, task, small):
     edit(small, name=MARKUP)
     audits(task, 20)
-    PromptText.objects.update(text=MARKUP)
+    PromptText.objects.update(stored_messages=[{"role": "user", "text": MARKUP}])
     open_alert(task, MARKUP)
     visit(page, TASK)
     expect(page.locator("#models .legend")).to_contain_text(MARKUP)

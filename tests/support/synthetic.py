@@ -11,7 +11,7 @@ from routing.engine.evidence import Evidence, tally
 from routing.engine.inputs import NO_LABEL, PoolModel, Rows, Terms
 from routing.engine.learning import update
 from routing.engine.regression import logit, sigmoid
-from routing.engine.words import count_words, stack_words
+from routing.engine.words import stack_words
 from routing.replay.trace import Trace
 from routing.replay.workload import Workload
 
@@ -32,9 +32,10 @@ def make_workload(quality=(0.65, 0.9), prices=(0.2, 2.0), target=0.75):
     scores = sigmoid(np.array([logit(level) for level in quality]) + 0.6 - 1.2 * hard[:, None])
     tokens = rng.uniform(50, 300, size)
     topics = [("easy", "hard")[kind] for kind in hard]
-    trace = Trace(range(size), prompts, topics, terms.keys, tokens, scores, np.full(scores.shape, 100.0))
-    words = stack_words([count_words(prompt) for prompt in prompts])
-    return Workload("task", trace, terms, words, (tokens[:, None] + 400) * np.array(prices) / 1e6)
+    used = np.zeros((4, *scores.shape))
+    used[0], used[1] = tokens[:, None], 100
+    trace = Trace(prompts, topics, terms.keys, scores, np.zeros(size), np.arange(size), range(size), tokens, used)
+    return Workload.of("task", trace, terms)
 
 
 def make_rows(count, **columns):
@@ -54,7 +55,11 @@ def make_rows(count, **columns):
         "waited": True,
         "reviewer": NO_LABEL,
         "judge": NO_LABEL,
-        "input_tokens": 100.0,
+        "capped": False,
+        "difficulty": 0.2,
+        **dict.fromkeys(("input_tokens", "estimated_tokens", "billed_tokens"), 100.0),
+        **dict.fromkeys(("repeated", "moved", "cached_tokens", "written_tokens"), 0.0),
+        "calls": 1.0,
         "output_tokens": 100.0,
     }
     arrays = {name: np.broadcast_to(column, count) for name, column in (defaults | columns).items()}
@@ -82,7 +87,7 @@ def by_model(rows):
 class FixedLog:
     rows: Rows
 
-    def latest(self, count, among, *, words):
+    def latest(self, count, among, *, word_format):
         kept = {"all": True, "waited": self.rows.waited, "probes": self.rows.audit_probability > 0}[among]
         return self.rows[np.flatnonzero(np.broadcast_to(kept, len(self.rows)))[-count:]]
 

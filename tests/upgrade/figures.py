@@ -24,7 +24,11 @@ def figures():
         "open_alerts": sorted(Alert.objects.open().values_list("kind", flat=True)),
         "reports": {
             each.task.slug: {name: getattr(each, name) for name in names}
-            | {"assessment": asdict(each.assessment), "saving_usd": each.saving.usd}
+            | {
+                "assessment": asdict(each.assessment) | {"requests": each.assessment.answers},
+                "saving_usd": each.saving.usd,
+                "against": each.saving.against,
+            }
             for each in reports_for(list(Task.objects.all()), *PERIOD)
         },
     }

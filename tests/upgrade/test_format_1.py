@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
+from copy import deepcopy
 from pathlib import Path
 
 import psycopg
@@ -75,6 +76,12 @@ def assert_same(found, expected):
             assert found[name] == pytest.approx(value), name
 
 
+def true_saving(report):
+    """Each request sent 3,000 tokens and got 100. The safe model read 2,800 of them from its cache."""
+    on_safe_model = (200 * 3.0 + 2800 * 0.3 + 100 * 12.0) / 1e6
+    return report["requests"] * on_safe_model - report["model_usd"] - report["judge_usd"]
+
+
 def test_the_same_figures_the_same_predictions_and_an_empty_spool(upgraded):
     assert_same(figures(upgraded), EXPECTED["stored"])
 
@@ -91,6 +98,14 @@ def test_the_same_figures_the_same_predictions_and_an_empty_spool(upgraded):
     for command in ("worker", "beat"):
         upgraded.start(command)
     settled = eventually(lambda: (found := figures(upgraded))["unsettled"] == 0 and found)
-    assert_same(settled["reports"], EXPECTED["drained"]["reports"])
+    pinned, support = (settled["reports"][slug] for slug in ("pinned", "support"))
+    expected = deepcopy(EXPECTED["drained"]["reports"])
+    # What the release had wrong: every saving, and a complaint that named the application's own UUID.
+    assert (pinned["saving_usd"], pinned["against"]) == (0, ["large"])
+    assert pinned["assessment"]["shortfall"] > expected["pinned"].pop("assessment")["shortfall"] + 0.5
+    assert support["saving_usd"] == pytest.approx(true_saving(support), rel=1e-5)
+    for report in expected.values():
+        del report["saving_usd"]
+    assert_same(settled["reports"], expected)
     assert settled["feedback"] == EXPECTED["drained"]["feedback"]
     assert not spool.with_name("set-aside").exists()

@@ -11,6 +11,8 @@ from feedback.models import AlertKind, Feedback, Severity, Signal
 from feedback.rollups.buckets import HOUR, floor_to
 from feedback.rollups.read import read_runs, sum_by
 from feedback.rollups.usage import Usage
+from routing.engine.assessment import MIN_AUDITS
+from routing.engine.policy import TRIAL_REQUESTS
 from routing.ids import first_id_at
 
 MISSING_RATINGS = 25  # Chance alone leaves this many out about once in a hundred billion times.
@@ -21,6 +23,7 @@ HABITS_LEARNED_OVER = timedelta(days=8)
 MISSING_AUDITS = 10
 PATIENCE = timedelta(hours=26)  # A judge may rest at its daily cap until midnight.
 PATIENCE_WITH_REVIEWERS = timedelta(days=4)  # People take long weekends.
+QUIET_AFTER = timedelta(days=7)
 RECENT_VERDICTS = timedelta(minutes=10)
 
 
@@ -92,6 +95,7 @@ def audits_dried_up(context: AlertContext) -> Iterator[Finding]:
     lately = context.between(since).sla
     drawn = lately.usage.sum("audits_drawn")
     if lately.assess().audits or drawn < (1 if is_open else MISSING_AUDITS):
+        yield from _too_few_audits(context)
         return
     if not is_open and not context.between(context.window_start, since).sla.usage.sum("audits_drawn"):
         return  # Nobody has been kept waiting that long yet.
@@ -111,6 +115,28 @@ def audits_dried_up(context: AlertContext) -> Iterator[Finding]:
         "back to the safe model.",
         advice="Answer audits in the review queue, set up a judge or check why it has stopped, or check the job that "
         "sends verdicts and its key.",
+    )
+
+
+def _too_few_audits(context: AlertContext) -> Iterator[Finding]:
+    """Verdicts come, or few are asked for, and still a whole window has too few to verify the task."""
+    task, assessment = context.task, context.task_status.assessment
+    too_few = (
+        context.task_status.status == "unverified" and assessment.answers and context.progress.routed >= TRIAL_REQUESTS
+    )
+    if not too_few or task.pinned_model_id or not task.audit_rate or context.time_of(0) > context.window_start:
+        return
+    if not context.between(context.now - QUIET_AFTER).sla.usage.sum("requests"):
+        return
+    yield Finding(
+        kind=AlertKind.AUDITS_DRIED_UP,
+        severity=Severity.WARNING,
+        task=task,
+        title=f"{task}: too few audits to stay verified",
+        change=f"Since {moment(context.window_start)} the task has had {counted(assessment.answers, 'answer')} and "
+        f"{counted(assessment.audits, 'answered audit')}. An estimate needs {MIN_AUDITS}.",
+        response="It serves the safe model, so nothing is saved, and it draws a larger share of answers for audit.",
+        advice="Answer more of the audits, set up a judge, or lengthen the task's SLA window.",
     )
 
 

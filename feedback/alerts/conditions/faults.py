@@ -48,13 +48,13 @@ def _beyond_ordinary(errors: int, calls: int) -> bool:
 
 def _errors_and_calls(totals: Totals) -> tuple[int, int]:
     errors = round(totals.usage.sum("errors"))
-    return errors, errors + round(totals.usage.sum("answered"))
+    return errors, errors + round(totals.usage.replies.sum())
 
 
 def _latest_calls(own: Totals, calls: int) -> Totals:
     """The newest buckets that hold this many calls and span a minute, or all that there are."""
     newest_first = np.argsort(-own.start)
-    starts, so_far = own.start[newest_first], (own.usage["errors"] + own.usage["answered"])[newest_first].cumsum()
+    starts, so_far = own.start[newest_first], (own.usage["errors"] + own.usage.replies)[newest_first].cumsum()
     enough = starts[min(int(so_far.searchsorted(calls)), len(starts) - 1)]
     return own.where(own.start >= min(enough, starts[0] - SHORTEST_STRETCH_S))
 

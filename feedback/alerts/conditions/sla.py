@@ -55,15 +55,15 @@ def _errors_under(assessment: Assessment) -> float:
     if assessment.estimate is None or assessment.target is None:
         return 0.0
     # Even where every answer is audited, a few hundred of them can fall short by luck alone.
-    luck = sqrt(assessment.target * (1 - assessment.target) / assessment.requests)
-    return assessment.shortfall / assessment.requests / max(assessment.standard_error, luck)
+    luck = sqrt(assessment.target * (1 - assessment.target) / assessment.answers)
+    return assessment.shortfall / assessment.answers / max(assessment.standard_error, luck)
 
 
 def _measured(assessment: Assessment) -> str:
     return (
         f"{assessment.estimate:.1%} (95% interval {assessment.low:.1%} to {assessment.high:.1%}), from "
         f"{counted(assessment.audits, 'audit')} by {BASES[assessment.basis]} over "
-        f"{counted(assessment.requests, 'request')}"
+        f"{counted(assessment.answers, 'answer')}"
     )
 
 
@@ -91,7 +91,7 @@ def _breached(context: AlertContext) -> Finding | None:
         task=context.task,
         title=f"{context.task}: the SLA is breached",
         change=f"Over the SLA window, since {moment(_window_began(context))}, satisfaction is "
-        f"{_measured(assessment)}. That is {assessment.shortfall / assessment.requests * 100:.1f} points under the "
+        f"{_measured(assessment)}. That is {assessment.shortfall / assessment.answers * 100:.1f} points under the "
         f"target of {format_share(round(target, 3))}, or {counted(assessment.backlog, 'satisfied answer')} owed."
         + ("" if wholly_under else " It is recovering: the interval reaches the target again."),
         response=_repaying(context),

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
+from urllib.parse import unquote
 
 import orjson
 
@@ -93,5 +94,6 @@ def parse_request(scope: AsgiScope, raw: bytes) -> ChatRequest:
     request.user = _user(headers, body)
     request.allow = [name.strip() for name in ",".join(allow).split(",")] if allow else None
     request.retried = headers.get(b"x-stainless-retry-count", b"0") != b"0"
+    request.question = unquote(_header(headers, "X-Slar-Question")) or None
     request.params = PARAMS
     return ChatRequest(body, request)

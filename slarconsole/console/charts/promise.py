@@ -19,7 +19,7 @@ SPLIT_BEYOND = 0.15  # Thumbs this far under the target get a scale of their own
 
 def satisfaction(canvas: Canvas) -> Figure:
     window, times = canvas.timeline.assessments, canvas.times
-    if not any(each.requests for each in window):
+    if not any(each.answers for each in window):
         return figures.nothing(NOTHING_ROUTED)
     estimate, low, high = figures.columns(window, "estimate", "low", "high")
     targets, mean_targets = _targets(canvas), np.array([each.target for each in window], dtype=float)
@@ -44,7 +44,7 @@ def satisfaction(canvas: Canvas) -> Figure:
 
 def backlog(canvas: Canvas) -> Figure:
     window = canvas.timeline.assessments
-    if not any(each.requests for each in window):
+    if not any(each.answers for each in window):
         return figures.nothing(NOTHING_ROUTED)
     owed = np.array([each.shortfall for each in window])
     traces = [

@@ -1,26 +1,30 @@
 // Suggests a model's prices and context size as its name and endpoint are typed.
 document.addEventListener("DOMContentLoaded", () => {
-  const FIELDS = ["input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok", "context_tokens"];
   const field = (name) => document.getElementById(`id_${name}`);
   const hint = document.getElementById("catalogue");
-  if (!hint || !field(FIELDS[0])) return;
+  if (!hint || !field("input_usd_per_mtok")) return;
 
   const [text, button] = hint.children;
-  field(FIELDS[0]).closest(".form-rows").before(hint);
+  field("input_usd_per_mtok").closest(".form-rows").before(hint);
   let listing = null;
   let latest = 0;
 
-  const listed = (name) => String(listing[name] ?? "");
-  const differs = (name) => listed(name) !== "" && (field(name).value === "" || +field(name).value !== listing[name]);
+  const listed = (name) => String(listing.settings[name] ?? "");
+  const differs = (name) => listed(name) !== "" && (field(name).value === "" || +field(name).value !== listing.settings[name]);
 
   function show() {
     hint.hidden = !listing;
     if (!listing) return;
-    const size = listing.context_tokens ? `, ${listing.context_tokens.toLocaleString("en")} tokens of context` : "";
+    const { settings } = listing;
+    const count = (name) => settings[name].toLocaleString("en");
+    const size =
+      (settings.cache_write_usd_per_mtok ? `, $${settings.cache_write_usd_per_mtok} for cache writes` : "") +
+      (settings.long_above_tokens ? `, more above ${count("long_above_tokens")} tokens` : "") +
+      (settings.context_tokens ? `, ${count("context_tokens")} tokens of context` : "");
     text.textContent =
-      `${listing.provider} lists ${listing.model} at $${listing.input_usd_per_mtok} in and ` +
-      `$${listing.output_usd_per_mtok} out per million tokens${size}. Check it against your own bill.`;
-    button.hidden = !FIELDS.some(differs);
+      `${listing.provider} lists ${listing.model} at $${settings.input_usd_per_mtok} in and ` +
+      `$${settings.output_usd_per_mtok} out per million tokens${size}. Check it against your own bill.`;
+    button.hidden = !Object.keys(settings).some(differs);
   }
 
   async function lookUp() {
@@ -34,7 +38,7 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   button.addEventListener("click", () => {
-    for (const name of FIELDS.filter(differs)) field(name).value = listed(name);
+    for (const name of Object.keys(listing.settings).filter(differs)) field(name).value = listed(name);
     show();
   });
   let pause;
@@ -44,6 +48,6 @@ document.addEventListener("DOMContentLoaded", () => {
       pause = setTimeout(lookUp, 250);
     });
   }
-  for (const name of FIELDS) field(name).addEventListener("input", show);
+  hint.closest("form").addEventListener("input", show);
   lookUp();
 });

@@ -7,6 +7,7 @@ import pytest
 
 from feedback.alerts.job import watch
 from feedback.models import Alert
+from feedback.reporting.task_status import task_statuses
 from routing import clock
 from routing.engine.state import Divergence, Steering
 from routing.ids import new_id
@@ -276,3 +277,23 @@ def test_unlogged_requests_are_told_once_however_late_their_count_is_stored(worl
     alert = Alert.objects.get()
     assert "1,234 requests" in alert.text
     assert alert.resolved_at
+
+
+def test_a_quiet_task_draws_enough_audits_to_stay_verified(task):
+    traffic, requests, statuses = Traffic(), requests_of("support", {"small": 0.85, "large": 0.9}), []
+    for _ in range(32):
+        traffic.send(requests, 50)
+        traffic.review()
+        traffic.wait(days=3.5)
+        statuses.append(task_statuses([task])[0].status)
+    assert "unverified" not in statuses[8:]
+    assert not Alert.objects.exists()
+
+
+def test_a_task_too_quiet_to_be_verified_says_so(task):
+    traffic, requests = Traffic(), requests_of("support", {"small": 0.85, "large": 0.9})
+    for count in [600, *[3] * 7]:
+        traffic.send(requests, count)
+        traffic.review()
+        traffic.wait(days=5)
+    assert Alert.objects.open().get().title == "support: too few audits to stay verified"

@@ -1,6 +1,8 @@
 import pytest
 
 from feedback.settling.settle import settle
+from tests.support.admin import submit
+from tests.support.console import text_of
 from tests.support.making import edit, make_decisions, rate, review
 
 
@@ -60,11 +62,32 @@ def test_the_control_group_is_shown_beside_the_sla(api, task):
     assert shown["control"]["satisfaction"]["estimate"] < 0.1
 
 
-def test_a_new_rubric_starts_the_judges_record_afresh(api, web, task, large):
-    edit(task, audit_rate=1, judge_model=large)
-    review(make_decisions(task, 100), True, source="judge")
+def edit_in_admin(client, web, task, **values):
+    assert submit(client, f"/admin/routing/task/{task.pk}/change/", **values) == {}
     web.refresh()
-    assert status_of(api)["evidence"] == "judge"
-    edit(task, judge_rubric="Be strict.")
-    web.refresh()
+
+
+def test_past_verdicts_outlast_a_new_rubric_unless_the_form_is_told_to_start_afresh(
+    api, web, task, large, admin_client
+):
+    edit(large, base_url="http://127.0.0.1:1/v1")
+    edit(task, audit_rate=1, judge_model=large, judge_rubric="Be stirct.")
+    review(make_decisions(task, 100), False, source="judge")
+    edit_in_admin(admin_client, web, task, judge_rubric="Be strict.")
+    assert status_of(api)["status"] == "breached"
+    edit_in_admin(admin_client, web, task, judge_afresh=True)
     assert status_of(api)["status"] == "unverified"
+    assert "record was started afresh, so its earlier verdicts" in text_of(admin_client.get("/tasks/support/"))
+
+
+def test_a_new_judge_keeps_past_verdicts_and_is_not_vouched_for_by_the_old_ones_record(api, web, task, small, large):
+    edit(task, audit_rate=1, judge_model=large)
+    first = make_decisions(task, 100)
+    review(first, True, source="judge")
+    review(first[:40], True)
+    edit(task, judge_model=small)
+    web.refresh()
+    assert (status_of(api)["evidence"], status_of(api)["proven"]) == ("corrected_judge", True)
+    review(make_decisions(task, 100), True, source="judge")
+    shown = status_of(api)
+    assert (shown["audits"], shown["evidence"], shown["proven"]) == (200, "judge", False)

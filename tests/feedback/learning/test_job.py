@@ -7,6 +7,7 @@ from feedback.learning.training_log import DecisionLog
 from feedback.leases import run_job
 from feedback.models import Job, Progress
 from feedback.settling.settle import settle
+from routing.engine.words import WORD_FORMAT
 from routing.models import Predictor, Snapshot
 from tests.support.making import edit, later, make_decisions, make_task, review
 
@@ -49,7 +50,9 @@ def test_a_changed_upstream_model_leaves_its_old_answers_out_of_training(task, s
     edit(small, upstream_model="small-2")
     make_decisions(task, 2)
     settle()
-    assert DecisionLog(Progress.objects.get(), [small]).latest(10, "all", words=True).model.tolist() == [
+    assert DecisionLog(task, Progress.objects.get(), [small]).latest(
+        10, "all", word_format=WORD_FORMAT
+    ).model.tolist() == [
         -1,
         -1,
         -1,

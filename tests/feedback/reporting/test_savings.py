@@ -13,7 +13,7 @@ def totals(cost, routed, day=0, **usage):
     ones = np.ones(len(cost))
     columns = {"requests": ones, "cost_reported": ones, "cost_usd": cost, "cost_usd_squared": cost**2} | usage
     zeros = np.zeros(len(cost), dtype=int)
-    return Totals(zeros + day * DAY, routed, zeros, Usage.of(**columns), Evidence.of(requests=ones))
+    return Totals(zeros + day * DAY, routed, zeros, zeros, Usage.of(**columns), Evidence.of(requests=ones))
 
 
 def test_without_a_control_group_it_is_an_estimate_net_of_the_judge():

@@ -1,8 +1,10 @@
 from random import Random
 
+import numpy as np
 import pytest
 
-from feedback.models import Cut, Settlement
+from feedback.learning.training_log import DecisionLog
+from feedback.models import Cut, Progress, Settlement
 from feedback.rollups.buckets import SPANS
 from feedback.rollups.read import read_runs, window_totals
 from feedback.settling import settle as settling
@@ -11,6 +13,7 @@ from feedback.settling.settle import settle
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
 from feedback.settling.user_cap import RATINGS_PER_DAY
 from routing import clock
+from routing.engine.labels import Labels
 from routing.log.records import write_records
 from routing.models import Outcome, Unsettled
 from tests.support.making import edit, later, make_decisions, rate, review
@@ -68,7 +71,8 @@ def test_after_any_news_every_cut_and_span_equals_the_log(task, small):
             totals = read_runs([task], [(span, 0, 2**40)], cut=cut, to_date=True)[task.pk]
             totals.usage["errors"][:] = 0
             assert totals.usage.total().values == pytest.approx(usage_of(columns).total().values, abs=1e-6)
-            assert totals.evidence.total().values == pytest.approx(evidence_of(columns).total().values, abs=1e-6)
+            evidence = evidence_of(columns).total().values * (cut != Cut.SAFE_MODEL)
+            assert totals.evidence.total().values == pytest.approx(evidence, abs=1e-6)
 
 
 def test_records_that_are_written_twice_count_once(task):
@@ -123,3 +127,13 @@ def test_500_complaints_from_one_rater_count_as_a_few(task, rater, late):
         settle()
     usage = window(task).usage
     assert (usage.sum("complaints"), usage.sum("capped")) == (RATINGS_PER_DAY, 500 - RATINGS_PER_DAY)
+
+
+def test_capped_complaints_teach_nothing_while_their_wait_runs(task, small, large):
+    rate(make_decisions(task, 200, user="angry"), "thumbs_down")
+    settle()
+    make_decisions(task, 5, user="angry")
+    settle()
+    rows = DecisionLog(task, Progress.objects.get(), [small, large]).latest(300, "all", word_format=None)
+    labels = Labels.of(rows, listened=np.ones(len(rows), bool))
+    assert (len(rows), labels.listened.sum(), labels.complaint.sum()) == (205, RATINGS_PER_DAY, RATINGS_PER_DAY)

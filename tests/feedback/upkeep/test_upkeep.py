@@ -12,9 +12,10 @@ from feedback.upkeep.rebuild import rebuild
 from feedback.upkeep.retention import delete_expired
 from routing import clock
 from routing.log.records import write_records
-from routing.models import ApiKey, Decision, Predictor, PromptText, ResponseText
+from routing.models import ApiKey, Decision, Predictor, PromptText, ResponseText, Snapshot
 from tests.support.admin import submit
 from tests.support.making import edit, later, make_decisions, make_task, rate, review
+from tests.support.traffic import Traffic, requests_of
 
 
 def totals(task):
@@ -47,10 +48,10 @@ def test_a_rebuild_mends_damaged_rollups(task):
     review(make_decisions(task, 40), True)
     before = totals(task).assess()
     Rollup.objects.filter(start__lt=later(days=-1).timestamp()).delete()
-    assert totals(task).assess().requests == 40
+    assert totals(task).assess().answers == 40
     rebuild(task)
     after = totals(task).assess()
-    assert (after.requests, after.backlog) == (80, pytest.approx(before.backlog))
+    assert (after.answers, after.backlog) == (80, pytest.approx(before.backlog))
 
 
 @pytest.mark.parametrize("subject", ["user", "conversation", "decision"])
@@ -105,3 +106,34 @@ def test_the_admin_refuses_an_exclusion_of_everything(admin_client, task):
     assert "Name a user" in str(submit(admin_client, "/admin/feedback/exclusion/add/", reason="All", task=task.pk))
     assert submit(admin_client, "/admin/feedback/exclusion/add/", reason="A bot", user="bot") == {}
     assert Exclusion.history.get().history_user.username == "admin"
+
+
+def test_an_exclusion_leaves_other_tasks_alone_and_a_known_degradation_known(task, small, large):
+    other, quality = make_task("other", [small, large]), {"small": 0.9, "large": 0.95}
+    edit(task, feedback_wait_s=0, audit_rate=0.2)
+    traffic, requests = Traffic(), requests_of("support", quality)
+    make_decisions(other, 10)
+    make_decisions(task, 3, user="tester")
+
+    def steering():
+        return Snapshot.objects.get(task=task).steering
+
+    for step in range(20):
+        quality["small"] = 0.9 if step < 6 else 0.3
+        traffic.send(requests, 200)
+        traffic.review()
+        traffic.wait()
+        if steering()["divergences"]:
+            break
+    known, untouched = steering(), Snapshot.objects.get(task=other).predictor_id
+    assert known["divergences"]
+    exclusion = Exclusion(user="tester")
+    for change, retrains in (({"reason": "A tset"}, True), ({"reason": "A test"}, False), ({"lifted": True}, True)):
+        before = Snapshot.objects.get(task=task).predictor_id
+        edit(exclusion, **change)
+        for job in (apply_exclusions, settle, apply_exclusions, learn):
+            job()
+        assert (Snapshot.objects.get(task=task).predictor_id != before) == retrains
+        assert steering()["watch"]["changed_at"] == known["watch"]["changed_at"]
+        assert len(steering()["divergences"]) == 1
+    assert Snapshot.objects.get(task=other).predictor_id == untouched

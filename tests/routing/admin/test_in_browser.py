@@ -32,5 +32,5 @@ def test_an_operator_adds_a_model_from_the_catalogue_and_a_key(live_server, admi
         page.reload()
         expect(page.locator("#secret")).to_have_count(0)
     model, listing = LanguageModel.objects.get(), find_listing("gpt-4o-mini")
-    assert (model.output_usd_per_mtok, model.context_tokens) == (listing.output_usd_per_mtok, listing.context_tokens)
+    assert {name: getattr(model, name) for name in listing.settings} == listing.settings
     assert ApiKey.objects.count() == 1

@@ -132,7 +132,7 @@ def test_text_that_postgres_cannot_hold_is_still_routed_and_stored(api, web, tas
     web.refresh()
     body = {"task": "support", "messages": [{"role": "user", "content": "a\0b\ud800"}]}
     assert api.post("/api/v1/route", content=json.dumps(body)).status_code == 200
-    assert PromptText.objects.get().text == "a\ufffdb?"
+    assert PromptText.objects.get().transcript == "a\ufffdb?"
 
 
 def test_keys_are_needed_and_can_be_limited_and_revoked(api, web, small):

@@ -4,7 +4,7 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from routing.config.schema import ModelConfig, TaskConfig
+from routing.config.schema import LongPrompts, ModelConfig, TaskConfig
 from routing.models import ApiKey, LanguageModel, Task
 from routing.models.api_key import digest_of
 
@@ -53,8 +53,11 @@ def test_a_new_task_is_safe_on_its_dearest_model(apply):
 )
 def test_the_file_has_every_editable_field_with_the_same_default(config, stored, name):
     editable = {f.name: f for f in [*stored._meta.fields, *stored._meta.many_to_many] if f.editable}
-    assert editable.keys() - {"id", name} == config.model_fields.keys()
-    for key, field in config.model_fields.items():
+    tables = {"long_prompts"} & config.model_fields.keys()
+    in_tables = {f"long_{key}" for _ in tables for key in LongPrompts.model_fields}
+    assert editable.keys() - {"id", name} == config.model_fields.keys() - tables | in_tables
+    for key in config.model_fields.keys() - tables:
+        field = config.model_fields[key]
         assert field.is_required() or field.default == editable[key].get_default(), key
 
 

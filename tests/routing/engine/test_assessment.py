@@ -49,7 +49,7 @@ def test_withdrawn_feedback_leaves_no_trace(rows):
 @pytest.mark.parametrize("strata", [0, 1, 3])
 def test_no_evidence_claims_nothing(strata):
     found = assess(Evidence(np.zeros((strata, len(Evidence.COLUMNS)))))
-    assert (found.requests, found.target, found.backlog, status_of(found, 0.5)) == (0, None, 0, "unverified")
+    assert (found.answers, found.target, found.backlog, status_of(found, 0.5)) == (0, None, 0, "unverified")
 
 
 def test_silence_is_evidence_only_after_the_wait():

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routing.engine.inputs import NO_LABEL
+from routing.engine.predictor_file import from_bytes, to_bytes
 from routing.engine.regression import sigmoid
 from routing.engine.state import Learner, Steering
 from routing.engine.training import RECENT_ROWS
@@ -60,7 +61,7 @@ def test_output_lengths_are_learnt_from_the_outcomes_that_were_reported():
 def test_a_bare_log_still_gives_a_state_that_can_be_stored(count, columns):
     state = learn(make_rows(count, **columns))
     assert Steering.model_validate_json(state.steering.model_dump_json()).status == "unverified"
-    assert Learner.from_bytes(state.learner.to_bytes()).keys == ("m0", "m1")
+    assert from_bytes(to_bytes(state.learner)).keys == ("m0", "m1")
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -69,7 +70,7 @@ def test_any_log_gives_a_state_that_can_be_stored(rows, prices, target):
     terms = make_terms(prices, target)
     state = learn(rows, terms, previous=learn(rows[:1], terms))
     assert Steering.model_validate_json(state.steering.model_dump_json()) == state.steering
-    assert Learner.from_bytes(state.learner.to_bytes()).keys == terms.keys
+    assert from_bytes(to_bytes(state.learner)).keys == terms.keys
 
 
 def test_an_update_without_news_changes_nothing():
@@ -128,11 +129,11 @@ def test_quality_is_that_of_the_predictions_made_before_the_audits():
 
 def test_a_stored_learner_is_the_same_learner():
     learner = learn(two_models(500)).learner
-    assert Learner.from_bytes(learner.to_bytes()).to_bytes() == learner.to_bytes()
+    assert to_bytes(from_bytes(to_bytes(learner))) == to_bytes(learner)
 
 
 def spoilt_blob(**arrays):
-    stored, buffer = dict(np.load(io.BytesIO(Learner.untrained(make_terms()).to_bytes()))), io.BytesIO()
+    stored, buffer = dict(np.load(io.BytesIO(to_bytes(Learner.untrained(make_terms()))))), io.BytesIO()
     np.savez(buffer, **stored | arrays)
     return buffer.getvalue()
 
@@ -154,4 +155,4 @@ def spoilt_blob(**arrays):
 )
 def test_a_spoilt_snapshot_is_refused(blob):
     with pytest.raises(ValueError):
-        Learner.from_bytes(blob)
+        from_bytes(blob)

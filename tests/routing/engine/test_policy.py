@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routing.engine.audits import audit_probability
+from routing.engine.inputs import Requests
 from routing.engine.policy import Policy
 from routing.engine.state import Learner, State, Steering
 from routing.engine.words import stack_words
@@ -16,7 +17,7 @@ EVEN = 0.009  # The price at which the two untried models are about equally good
 
 def choose(policy, count, models=2, **options):
     options = {"allowed": np.ones((count, models), bool), "rng": np.random.default_rng(0)} | options
-    return policy.choose(stack_words([b""] * count), np.full(count, 100.0), **options)
+    return policy.choose(Requests(stack_words([b""] * count), np.full(count, 100.0), np.zeros(count)), **options)
 
 
 def policy_at(price, status="holding"):

@@ -6,6 +6,7 @@ import pytest
 
 from feedback.models import Feedback, Settlement
 from feedback.settling.settle import settle
+from routing.engine.costs import Tokens
 from routing.engine.words import count_words
 from routing.models import Decision, Outcome, Reason
 from tests.support.chat import TOOLS, tool_turn, user
@@ -47,7 +48,7 @@ def test_a_loop_of_fifty_turns_stays_and_pays_for_each_token_in_full_once(unpinn
     assert provider.models_called == ["large"] * 50
     assert Decision.objects.filter(reason=Reason.TOOL_LOOP, probability=1).count() == 49
     assert bill == pytest.approx((sizes[-1] * 3 + sum(sizes[:-1]) * 0.3 + 50 * 20 * 12) / 1e6)
-    assert bill < 0.15 * large.cost_usd(sum(sizes), 50 * 20)
+    assert bill < 0.15 * large.prices.usd(Tokens(sum(sizes), 50 * 20))
 
 
 def test_loops_with_the_same_call_ids_keep_their_own_models(chat, provider):

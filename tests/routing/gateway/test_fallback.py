@@ -7,6 +7,7 @@ from django.apps import apps
 
 from feedback.models import Settlement
 from feedback.settling.settle import settle
+from routing.engine.costs import Tokens
 from routing.log.database_threads import StoreUnavailable
 from routing.log.records import write_records
 from routing.log.spool import Spool, SpoolFull
@@ -62,7 +63,7 @@ def test_failures_fall_back_and_count_against_the_model(chat, provider, small, l
         provider.script("small", failure)
         assert (chat().choices[0].message.content, chat.served_by) == ("Hello there", "large")
         assert (chat.outcome.failed, chat.outcome.failed_models) == (False, [small.pk])
-        assert (chat.outcome.model, chat.outcome.cost_usd) == (large, large.cost_usd(100, 10))
+        assert (chat.outcome.model, chat.outcome.cost_usd) == (large, large.prices.usd(Tokens(100, 10)))
 
 
 def test_a_stream_falls_back_until_its_first_real_content(chat, provider, never_rests):

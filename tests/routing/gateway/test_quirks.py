@@ -1,6 +1,7 @@
 import openai
 import pytest
 
+from routing.engine.costs import Tokens
 from routing.models import LanguageModel
 from routing.upstream.quirks import Quirks
 from routing.upstream.replies import ModelReply, TokenCounts
@@ -11,22 +12,36 @@ from tests.support.provider import DONE, USAGE, Gate, chunk, envelope, fails, sa
 def usage_of(reported):
     answer = ModelReply()
     answer.take_whole(envelope([{"message": {"content": "word " * 8}}], usage=reported))
-    return answer.usage(77)
+    return answer.usage(lambda: Tokens(77, 0))
 
 
 @pytest.mark.parametrize(
     ("reported", "logged"),
     [
-        (USAGE | {"prompt_tokens_details": {"cached_tokens": 60}}, TokenCounts(100, 10, 60)),
-        (USAGE | {"completion_tokens_details": {"reasoning_tokens": 6}}, TokenCounts(100, 10)),
-        (USAGE | {"total_tokens": 400}, TokenCounts(100, 300)),
-        (USAGE | {"prompt_tokens_details": None, "completion_tokens_details": None}, TokenCounts(100, 10)),
-        (USAGE | {"prompt_tokens_details": {"cached_tokens": 999}}, TokenCounts(100, 10, 100)),
-        (dict.fromkeys(USAGE, 0), TokenCounts(0, 0)),
-        (None, TokenCounts(77, 10, estimated=True)),
-        ({"prompt_tokens": -1, "completion_tokens": 10**30}, TokenCounts(77, 10, estimated=True)),
+        (USAGE | {"prompt_tokens_details": {"cached_tokens": 60}}, TokenCounts(Tokens(100, 10, 60))),
+        (USAGE | {"completion_tokens_details": {"reasoning_tokens": 6}}, TokenCounts(Tokens(100, 10))),
+        (USAGE | {"total_tokens": 400}, TokenCounts(Tokens(100, 300))),
+        (USAGE | {"prompt_tokens_details": None, "completion_tokens_details": None}, TokenCounts(Tokens(100, 10))),
+        (USAGE | {"prompt_tokens_details": {"cached_tokens": 999}}, TokenCounts(Tokens(100, 10, 100))),
+        (
+            USAGE | {"prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 30}},
+            TokenCounts(Tokens(100, 10, 60, 30)),
+        ),
+        (dict.fromkeys(USAGE, 0), TokenCounts(Tokens(0, 0))),
+        (None, TokenCounts(Tokens(77, 10), estimated=True)),
+        ({"prompt_tokens": -1, "completion_tokens": 10**30}, TokenCounts(Tokens(77, 10), estimated=True)),
     ],
-    ids=["cached", "reasoning", "thinking in total", "null details", "too many cached", "zero", "none", "absurd"],
+    ids=[
+        "cached",
+        "reasoning",
+        "thinking in total",
+        "null details",
+        "too many cached",
+        "written",
+        "zero",
+        "none",
+        "absurd",
+    ],
 )
 def test_usage_is_split_into_buckets_that_do_not_overlap(reported, logged):
     assert usage_of(reported) == logged

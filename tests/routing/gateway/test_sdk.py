@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from feedback.models import Settlement
 from feedback.settling.settle import settle
+from routing.engine.costs import Tokens
 from routing.models import Decision, PromptText, ResponseText
 from tests.support.chat import TOOLS, Chat, outcome_of, text_in, user
 from tests.support.making import make_task
@@ -25,7 +26,7 @@ def test_a_completion_is_logged_and_its_id_takes_feedback(chat, api, small):
     assert reply.choices[0].message.content == "Hello there"
     assert (reply.id, chat.served_by) == (chat.decision, "small")
     assert (logged["reference"], logged["conversation"], logged["user"]) == ("m1", "c1", "u1")
-    assert logged["outcome"]["cost_usd"] == small.cost_usd(100, 10)
+    assert logged["outcome"]["cost_usd"] == small.prices.usd(Tokens(100, 10))
     assert logged["outcome"]["latency_ms"] > 0
     api.post("/api/v1/feedback", json={"decision": reply.id, "signal": "thumbs_up"})
     settle()
@@ -40,7 +41,7 @@ def test_a_stream_is_logged_with_its_usage_and_first_token(chat, task):
     assert (text_in(chunks), {each.id for each in chunks}) == ("Hello there", {chat.decision})
     assert (chat.outcome.input_tokens, chat.outcome.output_tokens, chat.outcome.usage_estimated) == (100, 10, False)
     assert 0 < chat.outcome.first_token_ms <= chat.outcome.latency_ms
-    assert (PromptText.objects.get().text, ResponseText.objects.get().text) == ("Hi", "Hello there")
+    assert (PromptText.objects.get().transcript, ResponseText.objects.get().text) == ("Hi", "Hello there")
 
 
 def test_usage_is_always_asked_for_and_passed_on_only_by_request(chat, provider):

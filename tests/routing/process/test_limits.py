@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from feedback.settling.settle import settle
+from routing.engine.costs import Tokens
 from routing.http.errors import Refusal
 from routing.models import ApiKey, LanguageModel
 from routing.process import limits
@@ -40,7 +41,7 @@ def test_a_rate_limit_counts_both_interfaces_and_each_item_of_a_batch(api, web, 
 
 @pytest.mark.parametrize("settled", [0, 1, 3])
 def test_a_spend_cap_binds_at_once_however_far_settling_has_come(api, web, limit, small, settled):
-    limit(monthly_cap_usd=2.5 * small.cost_usd(100, 10))
+    limit(monthly_cap_usd=2.5 * small.prices.usd(Tokens(100, 10)))
     for sent in range(3):
         assert api.post("/v1/chat/completions", json=CHAT).is_success
         if sent < settled:

@@ -124,3 +124,22 @@ def test_replay_loads_neither_django_nor_plotly(files):
     )
     ran = subprocess.run([sys.executable, "-c", script, *files], capture_output=True, text=True, check=True)
     assert ran.stdout.endswith("set()\n")
+
+
+def test_a_tool_loop_in_a_trace_is_one_answer_with_the_cost_of_its_steps(files, tmp_path, capsys):
+    lines = []
+    for turn in range(50):
+        messages = [{"role": "user", "content": f"Task {turn}"}]
+        for step in range(3):
+            outcome = {"score": float(step < 2), "output_tokens": 0}
+            outcomes = {"cheap": outcome, DEAR: outcome}
+            lines.append({"id": f"{turn}.{step}", "messages": messages[:], "input_tokens": 1000, "outcomes": outcomes})
+            call = {"id": f"c{step}", "function": {"name": "search", "arguments": "{}"}}
+            messages += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": "Found"}]
+    (trace := tmp_path / "agent.jsonl").write_text("\n".join(map(json.dumps, reversed(lines))))
+    assert main([str(trace), *files[1:], "--json", "--audit-rate", "1", "--choices", str(tmp_path / "choices")]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    assert [shown[name] for name in ("requests", "answers", "audits", "satisfaction")] == [150, 50, 50, 0]
+    choices = [json.loads(line) for line in (tmp_path / "choices").read_text().splitlines()]
+    assert all(each["audit"] == each["row"].endswith(".2") for each in choices)
+    assert shown["cost_usd"] == pytest.approx(sum(0.001 if each["model"] == "cheap" else 0.01 for each in choices))

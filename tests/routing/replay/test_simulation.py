@@ -36,7 +36,7 @@ def test_a_policy_does_not_see_the_answers_that_it_did_not_ask_for():
     run, trace = simulate(WORKLOAD), WORKLOAD.trace
     served = np.zeros(trace.scores.shape, bool)
     served[run.row, run.model] = True
-    hidden = replace(trace, scores=trace.scores * served, output_tokens=trace.output_tokens * served)
+    hidden = replace(trace, scores=trace.scores * served, tokens=trace.tokens * served)
     assert simulate(replace(WORKLOAD, trace=hidden)).model.tolist() == run.model.tolist()
 
 
@@ -46,8 +46,8 @@ def test_the_windows_sums_are_those_of_its_rows(monkeypatch):
         POLICIES, "sla", lambda terms, ledger, rng: ledgers.append(ledger) or Product(terms, ledger, rng)
     )
     run = simulate(WORKLOAD, requests=3_000, scenario=Scenario(window_requests=1_550))
-    recounted = assess(by_model(ledgers[0].latest(1_550, "all", words=False)))
-    assert (run.assessment.requests, run.assessment.estimate) == (1_550, pytest.approx(recounted.estimate))
+    recounted = assess(by_model(ledgers[0].latest(1_550, "all", word_format=None)))
+    assert (run.assessment.answers, run.assessment.estimate) == (1_550, pytest.approx(recounted.estimate))
 
 
 @pytest.mark.parametrize("feedback", FEEDBACK)
@@ -126,7 +126,7 @@ def test_odd_pools_hold_the_target(prices):
 @pytest.mark.parametrize("target", [0.66, 0.85])
 def test_identical_requests_are_shared_between_two_models(target):
     base = make_workload(target=target)
-    trace = replace(base.trace, input_tokens=np.full(1_000, 100.0), scores=np.tile([0.6, 0.98], (1_000, 1)))
+    trace = replace(base.trace, estimated_tokens=np.full(1_000, 100.0), scores=np.tile([0.6, 0.98], (1_000, 1)))
     run = simulate(replace(base, trace=trace, words=base.words[np.zeros(1_000, int)]), requests=6_000, audit_rate=0.3)
     assert target - 0.01 < run.satisfaction < target + 0.04
     assert 0.05 < run.model[-100:].mean() < 0.95

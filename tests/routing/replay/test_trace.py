@@ -53,7 +53,7 @@ def test_a_spreadsheet_reads_however_it_was_saved(read, text):
     trace = read(text)
     assert (trace.ids, trace.prompts) == (["a", "b"], ['Two lines,\none "quote".', "Straße?"])
     assert trace.scores.tolist() == [[0.5, 1], [0, 1]]
-    assert trace.output_tokens.tolist() == [[1200, 30], [5, 6]]
+    assert trace.tokens[1].tolist() == [[1200, 30], [5, 6]]
     assert trace.input_tokens.tolist() == [12, 3]
 
 
@@ -102,7 +102,7 @@ def test_json_lines_may_be_gzipped_and_hold_other_tasks(read):
         (f"[\n{line()}]", "line 1: starts a JSON array"),
         (line() + "[1]", "line 2: should be one JSON object"),
         (line() + "[" * 100_000, "line 2: nested too deeply"),
-        (line(prompt=None), "line 1: prompt: should be a valid string"),
+        (line(prompt=None), "line 1: prompt: is required, or else messages"),
         (line(input_tokens=float("nan")), "line 1: input_tokens"),
         (
             line().replace('"score": 1', '"score": 80'),

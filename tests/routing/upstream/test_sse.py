@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from routing.engine.costs import Tokens
 from routing.upstream import sse as events
 from routing.upstream.failures import Failure, failure_from
 from routing.upstream.replies import ModelReply
@@ -51,7 +52,7 @@ def test_any_json_is_an_answer_or_a_failure(document, part, status):
                 take(answer, reply)
             except Failure:
                 continue
-            assert min(answer.usage(1)) >= 0
+            assert min(answer.usage(lambda: Tokens(1, 0)).tokens) >= 0
             assert isinstance(answer.text, str)
 
 

@@ -20,7 +20,7 @@ def test_thirty_verdicts_verify_a_task_and_no_audit_comes_twice(reviewer, task):
     drawn, page, seen = audits(task, 30), reviewer.get(PAGE), []
     assert "Enough audits are waiting" in text_of(page)
     while page.context["prompt"]:
-        seen.append(page.context["prompt"].text)
+        seen.append(page.context["prompt"].transcript)
         page = press(reviewer, page, "yes")
     settle()
     assert len(set(seen)) == len(seen) == len(drawn)

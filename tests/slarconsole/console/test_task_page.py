@@ -6,6 +6,7 @@ from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
 from routing import clock
 from routing.config.history import save_as_one_edit
+from routing.engine.costs import Tokens
 from routing.models import Decision
 from slarconsole.console.ranges import PRESETS
 from tests.support.console import answer, audited, audits, text_of
@@ -122,7 +123,7 @@ def test_the_model_table_counts_a_failure_against_the_model_that_failed(viewer, 
     settle()
     rows = {model.name: part for model, _, part in viewer.get(PAGE).context["models"]}
     assert [(part.share, part.error_rate) for part in rows.values()] == [(0.8, 0.2), (0.2, 0)]
-    assert rows["large"].cost_usd == pytest.approx(2 * large.cost_usd(100, 100))
+    assert rows["large"].cost_usd == pytest.approx(2 * large.prices.usd(Tokens(100, 100)))
     assert rows["small"].slow_end == "p95 ≤ 500 ms"
 
 
