@@ -30,12 +30,12 @@ TOLERANCE = 0.25
 
 
 @dataclass(frozen=True)
-class ConnectionReport:
+class PlannedEdit:
     forecast: Point | None  # None while the task is unverified.
     cost: float
 
 
-def trial(workload: Workload, target: float, seed: int, feedback: str) -> ConnectionReport:
+def trial(workload: Workload, target: float, seed: int, feedback: str) -> PlannedEdit:
     plans: list[Plan | None] = []
 
     class Planning(Product):
@@ -51,10 +51,10 @@ def trial(workload: Workload, target: float, seed: int, feedback: str) -> Connec
     edit = Scenario(change=[Change(at=BEFORE, target=target)])
     with patch.dict(POLICIES, sla=Planning):
         run = simulate(workload, feedback=feedback, requests=BEFORE + AFTER, seed=seed, scenario=edit)
-    return ConnectionReport(plans[0].today if plans[0] else None, float(run.cost[BEFORE:].mean()))
+    return PlannedEdit(plans[0].today if plans[0] else None, float(run.cost[BEFORE:].mean()))
 
 
-def summary(name: str, trials: Sequence[ConnectionReport]) -> str:
+def summary(name: str, trials: Sequence[PlannedEdit]) -> str:
     made = np.array([(t.forecast.cost, t.forecast.low, t.forecast.high, t.cost) for t in trials if t.forecast])
     if not len(made):
         return f"| {name} | 0 of {len(trials)} | | | |"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from routing.engine import predictor_file
-from routing.engine.costs import safe_place
-from routing.engine.inputs import PoolModel, Terms
-from routing.engine.state import Learner, State, Steering
+from routing.engine.costs import JudgePrice, safe_place
+from routing.engine.inputs import USUAL_LEVEL, PoolModel, Terms
+from routing.engine.learner import Learner
+from routing.engine.state import State, Steering
 from routing.models import LanguageModel, Predictor, Snapshot, Task
 
 
@@ -16,8 +17,12 @@ def pool_of(task: Task) -> tuple[LanguageModel, ...]:
 
 def terms_of(task: Task, pool: Sequence[LanguageModel]) -> Terms:
     named = next((at for at, model in enumerate(pool) if model.pk == task.safe_model_id), None)
+    judge = task.judge_model if task.judge_model and task.judge_model.available else None
     return Terms(
-        target=task.target,
+        target=task.target or USUAL_LEVEL,
+        max_drop=task.max_drop,
+        judge=judge and JudgePrice(0, judge.input_usd_per_mtok, judge.output_usd_per_mtok),
+        trials=task.runs_trials and judge is not None,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,
         pool=tuple(PoolModel(model.engine_key, model.prices) for model in pool),

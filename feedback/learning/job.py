@@ -19,10 +19,12 @@ from feedback.models import Progress, Settlement
 from feedback.rollups.read import window_start, window_totals
 from routing import clock
 from routing.engine import predictor_file
+from routing.engine.inputs import Counts
+from routing.engine.learner import Learner
 from routing.engine.learning import update
-from routing.engine.state import Learner, State
+from routing.engine.state import State
 from routing.engine_inputs import pool_of, state_of, terms_of
-from routing.models import Predictor, Snapshot, Task
+from routing.models import Predictor, Snapshot, Task, TrialRequest
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +40,11 @@ class LearningFailed(Exception):
 def learn(*, now: datetime | None = None, budget_s: float = inf, rng: np.random.Generator | None = None) -> None:
     """The task that has waited longest goes first, so a tight budget starves none."""
     deadline, failures = time.monotonic() + budget_s, []
-    tasks = Task.objects.filter(retired=False).select_related("snapshot", "progress").prefetch_related("models")
+    tasks = (
+        Task.objects.filter(retired=False)
+        .select_related("snapshot", "progress", "judge_model")
+        .prefetch_related("models")
+    )
     for task in tasks.order_by(F("snapshot__published_at").asc(nulls_first=True)):
         if time.monotonic() > deadline:
             break
@@ -64,7 +70,16 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     snapshot: Snapshot | None = getattr(task, "snapshot", None)
     progress: Progress = getattr(task, "progress", Progress(task_id=task.pk))
     terms = terms_of(task, pool)
-    inputs = (terms, progress.revision, task.rollout, task.judge_revision, window_start(task.window_days, now))
+    log = DecisionLog(task, progress, pool)
+    examples = log.example_count(), TrialRequest.objects.filter(task=task).count()
+    inputs = (
+        terms,
+        examples,
+        progress.revision,
+        task.rollout,
+        task.judge_revision,
+        window_start(task.window_days, now),
+    )
     basis = sha256(repr(inputs).encode()).hexdigest()
     if snapshot and snapshot.basis == basis:
         return
@@ -73,11 +88,10 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
         update,
         terms=terms,
         window=window.sla.strata(),
-        routed=progress.routed,
-        counted=progress.counted,
-        log=DecisionLog(task, progress, pool),
+        control=window.control.sla.strata(),
+        counts=Counts(progress.routed, progress.counted, _pace(task, window.usage.sum("answered"), now), *examples),
+        log=log,
         rng=rng,
-        pace=_pace(task, window.usage.sum("answered"), now),
         stale=bool(snapshot and snapshot.basis == STALE),
     )
     try:

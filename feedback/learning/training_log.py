@@ -1,14 +1,17 @@
 from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
-from django.db.models import Case, When
+from django.db.models import Case, FloatField, QuerySet, Value, When
 from numpy.typing import NDArray
 
-from feedback.models import Progress, Settlement
+from feedback.models import Example, Progress, Settlement, Trial
 from feedback.models.settlement import TURN_COLUMNS, TURN_TOTALS
-from feedback.settling.engine_rows import DECIDED, SETTLED, columns_of, engine_rows
-from routing.engine.inputs import Among, Rows
-from routing.engine.words import stack_words
+from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
+from routing.engine.arrays import Ints
+from routing.engine.inputs import NO_LABEL, Among, Rows, example_rows
+from routing.engine.words import Words, stack_words
 from routing.models import LanguageModel, Task
 
 _SETTLED = (*SETTLED, "model_id", "model_revision", "tokens_counted", "cached_tokens", "output_tokens")
@@ -20,10 +23,24 @@ _NUMBERS = {
     "billed_tokens": "input_tokens",
     "written_tokens": "cache_write_tokens",
 }
+# By the engine's name: an imported example's field, and a trial's.
+_EXAMPLE: dict[str, tuple[Any, Any]] = {
+    "ordinal": ("ordinal", "decision__settlement__ordinal"),
+    "model_id": ("model_id", "model_id"),
+    "model_revision": ("model_revision", "model_revision"),
+    "score": ("score", Value(None, FloatField())),
+    "judge": (Value(NO_LABEL), "satisfied"),
+    "input_tokens": ("input_tokens", "decision__input_tokens"),
+    "repeated": ("repeated", "decision__repeated"),
+    "billed_tokens": ("billed_tokens", "input_tokens"),
+    "cached_tokens": ("cached_tokens", Value(0)),
+    "written_tokens": ("cache_write_tokens", Value(0.0)),
+    "output_tokens": ("output_tokens", "output_tokens"),
+}
 
 
 class DecisionLog:
-    """The engine's view of a task's settled answers."""
+    """The engine's view of a task's settled answers, and of its examples."""
 
     def __init__(self, task: Task, progress: Progress, pool: Sequence[LanguageModel]) -> None:
         self._task, self._progress, self._pool = task, progress, pool
@@ -40,12 +57,41 @@ class DecisionLog:
         columns = columns_of(list(_NUMBERS), [row[: len(_NUMBERS)] for row in found])
         _add_turns(columns, [row[len(_NUMBERS)] for row in found])
         columns["judge"][columns["judge_revision"] < self._task.first_counted_revision] = np.nan
-        model = np.full(len(found), -1)
+        return engine_rows(columns, self._places(columns), _words(found) if word_format else None)
+
+    def example_count(self) -> int:
+        return Example.objects.filter(task=self._task).count() + self._trials().count()
+
+    def examples(self, count: int, *, word_format: int) -> Rows:
+        imported = Example.objects.filter(task=self._task).order_by("-pk")
+        words = Case(When(word_format=word_format, then="word_counts"))
+        found = [
+            *imported.values_list(*(each for each, _ in _EXAMPLE.values()), words)[:count],
+            *self._trials()
+            .filter(decision__settlement__isnull=False)
+            .order_by("-called_at")
+            .values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count],
+        ]
+        found = sorted(reversed(found), key=itemgetter(0))[-count:]
+        columns = columns_of(list(_EXAMPLE), [row[:-1] for row in found])
+        model = self._places(columns)
+        del columns["model_id"], columns["model_revision"]
+        labels = {"ordinal": columns["ordinal"].astype(np.int64), "judge": columns["judge"].astype(np.int8)}
+        return example_rows(len(found), **(columns | labels), model=model, words=_words(found))
+
+    def _trials(self) -> QuerySet[Trial]:
+        counted = Trial.objects.filter(task=self._task, judge_revision__gte=self._task.first_counted_revision)
+        return counted.filter(satisfied__isnull=False)
+
+    def _places(self, columns: Columns) -> Ints:
+        model = np.full(len(columns["model_id"]), -1)
         for at, member in enumerate(self._pool):
             model[(columns["model_id"] == member.pk) & (columns["model_revision"] == member.revision)] = at
-        return engine_rows(
-            columns, model, stack_words([bytes(row[-1] or b"") for row in found]) if word_format else None
-        )
+        return model
+
+
+def _words(found: Sequence[Sequence[Any]]) -> Words:
+    return stack_words([bytes(row[-1] or b"") for row in found])
 
 
 def _word_counts(word_format: int) -> Case:

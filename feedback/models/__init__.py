@@ -1,12 +1,14 @@
 from feedback.models.alert import Alert, AlertKind, Severity
 from feedback.models.channel import Channel
 from feedback.models.delivery import Delivery, Event
+from feedback.models.example import Example
 from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
 from feedback.models.job import Job
 from feedback.models.judge_call import JudgeCall
 from feedback.models.rollup import Cut, Rollup
 from feedback.models.settlement import Progress, Settlement
+from feedback.models.trial import Trial
 
 __all__ = [
     "Alert",
@@ -15,6 +17,7 @@ __all__ = [
     "Cut",
     "Delivery",
     "Event",
+    "Example",
     "Exclusion",
     "Feedback",
     "Job",
@@ -25,4 +28,5 @@ __all__ = [
     "Severity",
     "Signal",
     "Source",
+    "Trial",
 ]

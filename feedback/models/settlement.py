@@ -58,6 +58,7 @@ class Settlement(Record):
     safe_model = models.ForeignKey(LanguageModel, null=True, related_name="+", **LOOSE)  # Null: counted by 0.1.0.
     safe_cost_usd = models.FloatField(default=0)
     judge_cost_usd = models.FloatField()
+    trial_cost_usd = models.FloatField(default=0)
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
 

@@ -39,6 +39,7 @@ class Usage(Tally):
         "steps",
         "cached_tokens",
         "cache_write_tokens",
+        "trial_cost_usd",
     )
 
     def sum(self, column: str) -> float:
@@ -62,4 +63,4 @@ class Usage(Tally):
 
     @property
     def spend_usd(self) -> float:
-        return self.sum("cost_usd") + self.sum("judge_cost_usd")
+        return self.sum("cost_usd") + self.sum("judge_cost_usd") + self.sum("trial_cost_usd")

@@ -34,6 +34,7 @@ class Facts(NamedTuple):
     safe_cost_usd: float
     packed_safe_rates: bytes | None
     target: float
+    target_error: float
     ratings_are_random: bool
     judge_revision: int
     complaint_rate: float

@@ -88,6 +88,7 @@ def _apply_task(task: Task, config: TaskConfig, models: Mapping[str, LanguageMod
     safe_model = stated.get("safe_model", before and before["safe_model"])
     if safe_model not in pool:
         stated["safe_model"] = default_safe_model(pool)
+    stated |= {"target": config.target, "max_drop": config.max_drop}  # Each replaces the other.
     for key, value in stated.items():
         setattr(task, key, _find(models, value, key) if key in ROLES and value else value)
     _refuse(task_problems(task, pool.values()))
@@ -113,7 +114,7 @@ def _task_settings(task: Task, pool: list[LanguageModel] | None = None) -> Setti
     settings = {key: getattr(task, key) for key in TaskConfig.model_fields if key != "models"}
     cheapest_first = sorted(pool or task.models.all(), key=lambda model: (model.prices.list_price, model.name))
     return (
-        {"target": task.target, "models": [model.name for model in cheapest_first]}
+        {"target": task.target, "max_drop": task.max_drop, "models": [model.name for model in cheapest_first]}
         | settings
         | {role: settings[role] and settings[role].name for role in ROLES}
     )

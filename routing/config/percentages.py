@@ -3,6 +3,8 @@
 import re
 from decimal import Decimal
 
+MAX_DROP = 0.5
+
 _SHARE = re.compile(
     r"(?P<number>\d+(?:[.,]\d*)?(?:e[-+]?\d{1,2})?|[.,]\d+)\s*(?P<percent>%?)", re.ASCII | re.IGNORECASE
 )
@@ -38,6 +40,14 @@ def parse_target(value: object) -> float:
     if not 0 < target < 1:
         raise ValueError(f"a target must be above 0% and under 100%, not {format_share(target)}")
     return target
+
+
+def parse_drop(value: object) -> float:
+    """How many points of satisfaction may be given up: from none to 50."""
+    drop = parse_share(value)
+    if drop > MAX_DROP:
+        raise ValueError(f'{format_share(drop)} is over {format_share(MAX_DROP)}; for two points write "2%" or 0.02')
+    return drop
 
 
 def format_share(share: float) -> str:

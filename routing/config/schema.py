@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from routing.config.input_files import Table, read_toml
-from routing.config.percentages import parse_share, parse_target
+from routing.config.percentages import parse_drop, parse_share, parse_target
 from routing.engine.costs import TOKENS_PER_PRICE, Prices, prices_of, safe_place
 
 MAX_USD = 1e9  # Keeps every sum of costs finite.
@@ -42,6 +42,7 @@ Count = Annotated[int, Field(strict=True)]
 Usd = Annotated[float, Field(strict=True, ge=0, le=MAX_USD)]
 Price = Annotated[Usd, AfterValidator(checked_price)]
 Share = Annotated[float, BeforeValidator(parse_share)]
+Drop = Annotated[float, BeforeValidator(parse_drop)]
 Target = Annotated[float, BeforeValidator(parse_target)]
 
 
@@ -80,7 +81,8 @@ class ModelConfig(PriceConfig):
 
 
 class TaskConfig(Table):
-    target: Target
+    target: Annotated[Target | None, EMPTY_IS_NONE] = None
+    max_drop: Annotated[Drop | None, EMPTY_IS_NONE] = None
     models: list[Text]
     safe_model: Annotated[Text | None, EMPTY_IS_NONE] = None
     pinned_model: Annotated[Text | None, EMPTY_IS_NONE] = None
@@ -95,10 +97,14 @@ class TaskConfig(Table):
     judge_model: Annotated[Text | None, EMPTY_IS_NONE] = None
     judge_rubric: Text = ""
     judge_daily_cap_usd: Usd = 5.0
+    trials: Annotated[StrictBool | None, EMPTY_IS_NONE] = None
+    answer_pattern: Text = ""
     retired: StrictBool = False
 
     @model_validator(mode="after")
     def _check_pool(self) -> Self:
+        if (self.target is None) == (self.max_drop is None):
+            raise ValueError('give either target, such as "75%", or max_drop, such as "2%", and not both')
         if problems := pool_problems(self.models, safe_model=self.safe_model, pinned_model=self.pinned_model):
             raise ValueError("; ".join(f"{key}: {problem}" for key, problem in problems.items()))
         return self

@@ -63,6 +63,7 @@ class Decided:
     predicted: float
     cost_usd: float  # Expected, of this request alone.
     records: list[models.Model]  # To be committed before the reply.
+    to_try: list[int]  # Ids of the models that are due a trial on this request.
 
 
 def in_control_group(task: Task, ask: Ask, rng: np.random.Generator) -> bool:
@@ -148,7 +149,8 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
     shared = {
         "created_at": now,
         "task_id": task.pk,
-        "target": task.target,
+        "target": policy.target,
+        "target_error": policy.target_error,
         "ratings_are_random": task.ratings_are_random,
         "judge_revision": task.judge_revision,
         "silent_at": now + timedelta(seconds=task.feedback_wait_s),
@@ -178,10 +180,9 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             chosen, reason = _stronger_choice(ask, ask.outdoes, predicted, score), Reason.REGENERATED
         else:
             overruled = False
-        if overruled:  # The engine drew its audit for another choice, and at a rate that a cold start raises.
-            in_sla = reason != Reason.CONTROL
+        if overruled:  # The engine drew its audit for another choice.
             probability = 1.0
-            audit_probability = policy.plain_audit_probability(live.learned.served) if in_sla else task.audit_rate
+            audit_probability = float(policy.audit_probability(np.array([live.learned.served]))[0])
             audit = rng.random() < audit_probability
         fallbacks = (at for at, ok in enumerate(ask.eligible) if ok and at != chosen)
         ranking = [chosen, *sorted(fallbacks, key=score.__getitem__)]
@@ -215,11 +216,14 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             packed_safe_rates=_safe_rates(calls, tokens[len(decided)], chosen, safe),
             **shared,
         )
-        live.learned.served += decision.routed and ask.turn is None
+        live.learned.served += ask.turn is None
         records: list[models.Model] = [decision]
         if task.stores_text(audited=audit):
             records.append(_prompt_text(decision, ask))
-        decided.append(
-            Decided(decision, [pool[at] for at in ranking], predicted[chosen], cost[chosen] / calls[chosen], records)
-        )
+        to_try = []
+        if audit and live.terms.trials and ask.turn is None and reason != Reason.LEARNER_FAULT:
+            drawn = policy.trials_for(rng.random()) if overruled else choices.trials[len(decided)]
+            to_try = [identities[at][0] for at in ranking[1:] if drawn[at]]
+        models_in_order, request_usd = [pool[at] for at in ranking], cost[chosen] / calls[chosen]
+        decided.append(Decided(decision, models_in_order, predicted[chosen], request_usd, records, to_try))
     return decided

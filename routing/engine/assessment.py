@@ -1,7 +1,7 @@
 """Satisfaction, its interval and the virtual queue, from summed evidence alone."""
 
 from dataclasses import dataclass
-from math import sqrt
+from math import hypot, sqrt
 from typing import Literal
 
 import numpy as np
@@ -29,9 +29,12 @@ class Assessment:
     low: float | None = None
     high: float | None = None
     target: float | None = None  # The mean of the targets in force.
+    target_error: float = 0.0  # Its standard error, where it follows the safe model.
+    drawn: int = 0  # For audit, whether answered or not.
     predicted: float | None = None  # The mean of the predictions made with each decision.
     shortfall: float = 0.0  # The virtual queue: satisfied answers owed, or if negative, banked.
     standard_error: float = 0.5  # Of satisfaction.
+    spread: float = 0.5  # The standard deviation of an audit about what was guessed.
     basis: Basis = "none"
     pairs: int = 0  # Answers with a verdict from both the judge and a person: of several judges, the fewest.
     agreement: float | None = None
@@ -43,7 +46,16 @@ class Assessment:
     @property
     def proven(self) -> bool:
         """Whether the whole interval is at or above target. An unchecked judge's errors are not in the interval."""
-        return self.basis != "judge" and self.low is not None and self.target is not None and self.low >= self.target
+        reach = self.against_target
+        return self.basis != "judge" and reach is not None and self.target is not None and reach[0] >= self.target
+
+    @property
+    def against_target(self) -> tuple[float, float] | None:
+        """The interval to hold against the target: wider by the doubt in the target itself, where it has any."""
+        if self.estimate is None or self.low is None or self.high is None:
+            return None
+        under, over = (hypot(end - self.estimate, Z_95 * self.target_error) for end in (self.low, self.high))
+        return self.estimate - under, self.estimate + over
 
 
 def assess(evidence: Evidence) -> Assessment:
@@ -59,10 +71,10 @@ def assess(evidence: Evidence) -> Assessment:
     requests, audits, pairs = round(total["requests"]), round(total["audits"]), _pairs(total)
     if requests <= 0:
         return Assessment()
-    satisfaction, error = total["guess"] / requests, 0.5
+    satisfaction, error, spread = total["guess"] / requests, 0.5, 0.5
     low = high = None
     if audits > 0:
-        satisfaction, error = _audited(strata, total, judges)
+        satisfaction, error, spread = _audited(strata, total, judges)
     if audits >= MIN_AUDITS:
         low, high = _interval(satisfaction, error)
     fewest_pairs = min((_pairs(judge) for judge in judges if _matters(judge, total)), default=pairs)
@@ -73,9 +85,12 @@ def assess(evidence: Evidence) -> Assessment:
         low=low,
         high=high,
         target=total["target"] / requests,
+        target_error=total["target_error"] / requests,
+        drawn=round(total["drawn"]),
         predicted=total["predicted"] / requests,
         shortfall=total["target"] - satisfaction * requests,
         standard_error=error,
+        spread=spread,
         basis=_basis(total, fewest_pairs),
         pairs=fewest_pairs,
         agreement=1 - round(total["false_passes"] + total["false_fails"]) / pairs if pairs > 0 else None,
@@ -88,15 +103,15 @@ def status_of(assessment: Assessment, target: float) -> EvidenceStatus:
     >>> status_of(Assessment(estimate=0.73, low=0.70, high=0.76), 0.75)
     'at_risk'
     """
-    if assessment.estimate is None or assessment.high is None:
+    if assessment.estimate is None or assessment.against_target is None:
         return "unverified"
     if assessment.estimate >= target:
         return "holding"
-    return "at_risk" if assessment.high >= target else "breached"
+    return "at_risk" if assessment.against_target[1] >= target else "breached"
 
 
-def _audited(strata: Evidence, total: dict[str, float], judges: list[dict[str, float]]) -> tuple[float, float]:
-    """Satisfaction and its standard error, by a regression estimator over the audit sample."""
+def _audited(strata: Evidence, total: dict[str, float], judges: list[dict[str, float]]) -> tuple[float, float, float]:
+    """Satisfaction, its standard error and the spread, by a regression estimator over the audit sample."""
     requests, audits = total["requests"], total["audits"]
     weight = total["rated_weight"] + total["silent_weight"]
     unit = total["weight_squared"] / weight  # The weight of one effective audit.
@@ -108,7 +123,7 @@ def _audited(strata: Evidence, total: dict[str, float], judges: list[dict[str, f
     spread = (max(silent_squares + rated_squares, 0) + unit / 2) / weight
     variance = spread * unit / weight * max(1 - audits / requests, 0.05)
     shift, judge_variance = np.sum([_judge_correction(judge, weight, audits) for judge in judges], axis=0).tolist()
-    return min(max(satisfaction + shift, 0.0), 1.0), sqrt(variance + judge_variance)
+    return min(max(satisfaction + shift, 0.0), 1.0), sqrt(variance + judge_variance), sqrt(spread)
 
 
 def _silent_gaps(strata: Evidence, total: dict[str, float], unit: float) -> tuple[float, float]:

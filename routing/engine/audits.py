@@ -1,58 +1,63 @@
-"""How likely a request is to be drawn for audit."""
+"""How likely a request is to be drawn for audit. `audit_rate` is the ceiling in the long run."""
 
 import numpy as np
 
 from routing.engine.arrays import Floats, Ints
+from routing.engine.assessment import Z_95, Assessment
+from routing.engine.state import AuditPlan
 
-OPENING_RATE = 0.195  # No round number, so that a logged probability tells an opening's audit from a task's own 20%.
-OPENING_NEEDED_UNDER = 0.12  # A higher audit rate verifies a task within its trial unaided.
-OPENING_REQUESTS = 500
-OPENING_WEIGHT = 3.0
-REPAID_BY = 10_000  # The opening's extra audits are made up for by this request, if halving the rate can do it.
+OPENING_AUDITS = 50  # Drawn at once, so that a new task is verified as soon as they are answered.
+OPENING_URGENCY = 0.5
+WINDOW_AUDITS = 60  # Twice what an estimate needs, so that chance never leaves a quiet task's window short.
+HEAVY_UNTIL = 30  # Labels. Until a model has this many, each of its answers is audited.
+ADVANCE_UNTIL = 10_000  # A task may draw the audits of this many answers in advance.
+OVERDRAFT = 200
+REPAID_OVER = 2_000
 PRECISE_ENOUGH = 0.005  # Half the interval's width.
 MIN_THINNING = 0.1
-WINDOW_AUDITS = 60  # Twice what an estimate needs, so that chance never leaves a window short.
+
+# Where a judge is paid for each audit.
+PLAIN_AUDITS = 250  # Up to this many, they are worth having at any price.
+MARGIN_ERRORS = 0.8
+WANTED_HALF_WIDTH, WANTED_BY = 0.0225, 100_000
 
 
-def audit_probability(ordinal: Ints, audit_rate: float, thinning: float = 1, pace: Floats | float = np.inf) -> Floats:
-    """The planned rate, or more where a window of `pace` answers would hold too few audits to stay verified.
+def audit_probability(plan: AuditPlan, audit_rate: float, served_since: Ints) -> Floats:
+    """For requests that come this long after the plan was made.
 
-    >>> audit_probability(np.array([20_000]), 0.05, pace=400)
+    >>> audit_probability(AuditPlan(pace=400), 0.05, np.array([0]))
     array([0.15])
     """
-    return np.asarray(np.maximum(thinning * _planned(ordinal, audit_rate), least_probability(audit_rate, pace)))
+    if not audit_rate:
+        return np.zeros(len(served_since))
+    quiet = WINDOW_AUDITS / np.maximum(plan.pace + served_since, WINDOW_AUDITS)
+    urgent = plan.urgency * (served_since * plan.urgency < plan.urgent)
+    return np.asarray(np.maximum(np.maximum(quiet, urgent), plan.share_of_rate * audit_rate))
 
 
-def least_probability(audit_rate: float, pace: Floats | float) -> Floats:
-    return np.asarray((audit_rate > 0) * WINDOW_AUDITS / np.maximum(pace, WINDOW_AUDITS))
+def has_room(audit_rate: float, assessment: Assessment) -> bool:
+    """Whether more audits than the rate gives may be drawn now."""
+    return assessment.drawn < audit_rate * max(assessment.answers, ADVANCE_UNTIL) + OVERDRAFT
 
 
-def _planned(ordinal: Ints, audit_rate: float) -> Floats:
-    """More audits at first, then fewer until the total is back at `audit_rate`.
-
-    >>> round(float(_planned(np.arange(10_000), 0.05).mean()), 4)
-    0.05
-    """
-    if not 0 < audit_rate < OPENING_NEEDED_UNDER:
-        return np.full(len(ordinal), audit_rate)
-    advance = (OPENING_RATE - audit_rate) * OPENING_REQUESTS
-    cut = min(advance / (REPAID_BY - OPENING_REQUESTS), audit_rate / 2)
-    phase = np.array([OPENING_REQUESTS, OPENING_REQUESTS + advance / cut]).searchsorted(ordinal, side="right")
-    return np.array([OPENING_RATE, audit_rate - cut, audit_rate])[phase]
-
-
-def audit_weight(ordinal: Ints, probability: Floats) -> Floats:
-    """How many requests an audit stands for: one over its probability, but more in a task's opening.
-
-    By that rule alone a fifth of the first 10,000 requests' audits would have a twentieth of the say. Giving them
-    more trades a little bias, which fades as the task ages, for a larger fall in variance.
-    """
-    opening = (ordinal < 2 * OPENING_REQUESTS) & (np.abs(probability - OPENING_RATE) < 1e-6)
-    return np.where(opening, OPENING_WEIGHT, 1) / probability
-
-
-def audit_thinning(low: float | None, high: float | None) -> float:
-    """The share of the audit rate that is still worth drawing, given the estimate's interval."""
-    if low is None or high is None:
+def share_of_rate(
+    audit_rate: float, assessment: Assessment, *, pace: float, price: float, judge_usd: float | None
+) -> float:
+    """Less than all of it while an advance is repaid, and where more audits would not be worth their cost."""
+    if not audit_rate or assessment.low is None or assessment.high is None:
         return 1.0
-    return min(max(((high - low) / 2 / PRECISE_ENOUGH) ** 4, MIN_THINNING), 1.0)
+    ahead = max(REPAID_OVER, ADVANCE_UNTIL - assessment.answers)
+    repaying = max((audit_rate * (assessment.answers + ahead) - assessment.drawn) / ahead / audit_rate, 0.5)
+    precise = max(((assessment.high - assessment.low) / 2 / PRECISE_ENOUGH) ** 4, MIN_THINNING)
+    by_value = 1.0
+    if judge_usd and assessment.audits >= PLAIN_AUDITS:
+        by_value = _worth_drawing(assessment, pace, price / judge_usd) / audit_rate
+    return min(repaying if assessment.drawn > 1.05 * audit_rate * assessment.answers else 1, precise, by_value, 1)
+
+
+def _worth_drawing(assessment: Assessment, pace: float, price_over_judge: float) -> float:
+    """The margin costs k/√n for each answer and the judge c·n, so the best n grows as the 2/3 power of the answers."""
+    answers, spread = assessment.answers, assessment.spread
+    best = (answers * price_over_judge * MARGIN_ERRORS * spread / 2) ** (2 / 3)
+    enough = (Z_95 * spread / WANTED_HALF_WIDTH) ** 2
+    return float(max(2 / 3 * best / answers, enough / max(min(pace, max(answers, WANTED_BY)), 1)))

@@ -11,6 +11,8 @@ import numpy as np
 from routing.engine.arrays import Floats
 
 TOKENS_PER_PRICE = 1_000_000
+RUBRIC_TOKENS = 200  # Assumed: a judge reads this much beside the conversation and the answer.
+VERDICT_TOKENS = 20
 PRICE_KEYS = ("input_usd_per_mtok", "output_usd_per_mtok", "cached_input_usd_per_mtok", "cache_write_usd_per_mtok")
 
 Rates = tuple[float, float, float, float]  # In the order of `Tokens`.
@@ -108,3 +110,19 @@ def safe_place(pool: Sequence[Prices], named: int | None = None) -> int:
     (1, 0)
     """
     return int(np.argmax([prices.list_price for prices in pool])) if named is None else named
+
+
+@dataclass(frozen=True)
+class JudgePrice:
+    """USD for each verdict, and per million tokens."""
+
+    verdict: float = 0.0
+    input: float = 0.0
+    output: float = 0.0
+
+    def usd(self, read_tokens: Any) -> Any:
+        """For a verdict on a conversation and an answer of this many tokens together."""
+        return (
+            self.verdict
+            + ((read_tokens + RUBRIC_TOKENS) * self.input + VERDICT_TOKENS * self.output) / TOKENS_PER_PRICE
+        )

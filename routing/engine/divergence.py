@@ -5,8 +5,9 @@ import numpy as np
 from routing.engine.cusum import peak, quality_log_ratios, reporting_log_ratios
 from routing.engine.inputs import Log, Rows, Terms
 from routing.engine.labels import Labels
+from routing.engine.learner import Learner
 from routing.engine.regression import logit_of, sigmoid
-from routing.engine.state import Cause, Divergence, Learner, Steering, Training, Watch
+from routing.engine.state import Cause, Divergence, Steering, Training, Watch
 
 TESTED_ROWS = 4_000
 CHECK_EVERY = 20  # New requests, audits or ended waits.

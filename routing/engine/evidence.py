@@ -3,7 +3,6 @@
 import numpy as np
 
 from routing.engine.arrays import Floats, Ints
-from routing.engine.audits import audit_weight
 from routing.engine.inputs import NO_LABEL, Rows
 from routing.engine.reporting import given_silence, human_verdict, judge_verdict, volunteered
 from routing.engine.tally import Tally
@@ -28,16 +27,17 @@ _SAMPLE = (
 _HUMAN_SAMPLE = tuple(f"human_{name}" for name in _SAMPLE)
 _JUDGE = ("judge_pass_weight", "judge_fail_weight", "passes", "false_passes", "fails", "false_fails")
 _TRAFFIC = ("requests", "waited", "target", "predicted", "guess", "silent", "guess_in_silence", "declared")
+_LATER = ("drawn", "target_error")
 
 
 class Evidence(Tally):
     """Sums over all requests, over audits, over those that a person answered, and over the judge's record."""
 
-    COLUMNS = (*_TRAFFIC, *_SAMPLE, *_HUMAN_SAMPLE, *_JUDGE)
+    COLUMNS = (*_TRAFFIC, *_SAMPLE, *_HUMAN_SAMPLE, *_JUDGE, *_LATER)
 
     def without_judge(self) -> "Evidence":
         """The same evidence as if the judge had said nothing."""
-        kept = {name: self[name] for name in (*_TRAFFIC, *_HUMAN_SAMPLE)}
+        kept = {name: self[name] for name in (*_TRAFFIC, *_HUMAN_SAMPLE, *_LATER)}
         return Evidence.of(**kept, **{name: self[f"human_{name}"] for name in _SAMPLE})
 
 
@@ -54,12 +54,14 @@ def tally(rows: Rows) -> Evidence:
     human, judge, guessed = human_verdict(rows), judge_verdict(rows), guess(rows)
     silent = volunteered(rows) == NO_LABEL
     drawn, by_human = rows.audit_probability > 0, human != NO_LABEL
-    weight = audit_weight(rows.ordinal, np.where(drawn, rows.audit_probability, DECLARED_PROBABILITY))
+    weight = _audit_weight(rows.ordinal, np.where(drawn, rows.audit_probability, DECLARED_PROBABILITY))
     human_sample = _sample(human, weight, guessed, rows)
     return Evidence.of(
         requests=np.ones(len(rows)),
         waited=rows.waited,
         target=rows.target,
+        target_error=rows.target_error,
+        drawn=drawn,
         predicted=rows.predicted,
         guess=guessed,
         silent=silent,
@@ -87,3 +89,9 @@ def _sample(verdict: Ints, weight: Floats, guessed: Floats, rows: Rows) -> tuple
         *(silent, silent * gap, silent * gap**2),
         *(silent * guessed, silent * guessed**2, silent * guessed * gap),
     )
+
+
+def _audit_weight(ordinal: Ints, probability: Floats) -> Floats:
+    """One over its probability. Release 0.1.0 weighed a task's opening audits more, and they are in its rollups so."""
+    opening = (ordinal < 1000) & (np.abs(probability - 0.195) < 1e-9)
+    return np.where(opening, 3, 1) / probability

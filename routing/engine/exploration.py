@@ -1,11 +1,11 @@
 """Exploration: each choice is made on a draw from the posterior, so it fades as the models become known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from routing.engine.arrays import Floats
+from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.assessment import Assessment
 from routing.engine.inputs import Terms
 from routing.engine.learner import Learner
@@ -39,18 +39,28 @@ def doubt_of(learner: Learner) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Exploration:
-    """Shifts of each model's log odds: one for the usual choice, and one for each Thompson draw."""
+    """Shifts of each model's log odds: one for the usual choice, and one for each Thompson draw.
+
+    A model that may have only a share of the requests is closed in the rest of the draws.
+    """
 
     lean: Floats  # [models]
     draws: Floats  # [DRAWS, models]
+    closed: Bools  # [DRAWS, models]
 
     @classmethod
     def of(cls, learner: Learner, boldness: Mapping[str, float], seed: int) -> "Exploration":
         doubt = doubt_of(learner)
         lean = np.sqrt(np.diag(doubt)) * np.array([boldness.get(key, 0) for key in learner.keys])
         half = np.random.default_rng(seed).standard_normal((DRAWS // 2, len(doubt))) @ np.linalg.cholesky(doubt).T
-        return cls(lean, lean + DRAW_SCALE * np.vstack([half, -half]))
+        draws = lean + DRAW_SCALE * np.vstack([half, -half])
+        return cls(lean, draws, np.zeros(draws.shape, bool))
 
-    def in_turn(self, requests: int) -> Floats:
+    def within(self, allowance: Floats, seed: int) -> "Exploration":
+        """A share that lies between two whole numbers of draws is rounded by chance."""
+        places = (np.arange(DRAWS) + np.random.default_rng([seed, 1]).random()) / DRAWS
+        return replace(self, closed=places[:, None] >= allowance)
+
+    def in_turn(self, requests: int) -> Ints:
         """A draw for each of some requests."""
-        return self.draws[np.arange(requests) % DRAWS]
+        return np.arange(requests) % DRAWS

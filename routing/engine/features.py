@@ -30,6 +30,10 @@ class Projection:
         vocabulary = Vocabulary(np.ones(BUCKETS, np.float32), np.zeros((BUCKETS, TOPICS), np.float32))
         return cls(vocabulary, np.zeros(FEATURES), np.eye(FEATURES)[0])
 
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.scale[1])
+
     @classmethod
     def fit(cls, requests: Requests, rng: np.random.Generator) -> "Projection":
         """Latent semantic analysis: TF-IDF, then a truncated SVD. Each of `requests` has words."""

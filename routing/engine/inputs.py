@@ -1,15 +1,17 @@
 """What the engine is told: a task's terms, and the log of its decisions."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from math import inf
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
-from routing.engine.costs import Prices
+from routing.engine.costs import JudgePrice, Prices
 from routing.engine.words import Words
 
 NO_LABEL = -1  # In `rating`, `reviewer` and `judge`, beside 1 for satisfied and 0 for unsatisfied.
+USUAL_LEVEL = 0.75  # Stands for the target of a task that has a `max_drop`.
 
 Among = Literal["all", "waited", "probes"]
 
@@ -26,15 +28,22 @@ class PoolModel:
 class Terms:
     """What the operator asks of a task. `safe` indexes `pool`, which is never empty."""
 
-    target: float
+    target: float  # With `max_drop`, only a first guess at the level of the task.
     audit_rate: float
     ratings_are_random: bool
     pool: tuple[PoolModel, ...]
     safe: int
+    max_drop: float | None = None  # The target is then this far under the safe model's satisfaction.
+    judge: JudgePrice | None = None  # Where a judge answers the audits.
+    trials: bool = False  # Other models can be tried on audited requests.
 
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(model.key for model in self.pool)
+
+    def target_at(self, safe_level: float) -> float:
+        """The target, where the safe model satisfies this share of its users."""
+        return self.target if self.max_drop is None else max(safe_level - self.max_drop, 0.01)
 
     @property
     def list_prices(self) -> Floats:
@@ -61,6 +70,7 @@ class Rows:
     model: Ints  # Indexes the current pool; -1 if the model that answered has left or changed.
     routed: Bools  # False for the control group, which teaches the predictor but is outside the SLA.
     target: Floats
+    target_error: Floats  # Its standard error, where it follows the safe model.
     predicted: Floats  # This and the next two are as they stood when the decision was made.
     complaint_rate: Floats
     praise_rate: Floats
@@ -72,6 +82,8 @@ class Rows:
     capped: Bools  # Its user had reached the daily cap, so neither a rating nor silence is evidence.
     reviewer: Ints
     judge: Ints
+    example: Bools  # A reply that no user saw: from a trial, which the judge scored, or from a file.
+    score: Floats  # From a file. NaN in every other row.
     difficulty: Floats  # The pool's mean predicted chance of failing.
     input_tokens: Floats  # This and the next are as in `Requests`.
     repeated: Floats
@@ -92,10 +104,53 @@ class Rows:
         return Rows(**columns)
 
     @property
+    def imported(self) -> Bools:
+        return np.isfinite(self.score)
+
+    @property
     def requests(self) -> Requests:
         if self.words is None:
             raise ValueError("The log gave rows without the word counts that were asked for.")
         return Requests(self.words, self.input_tokens, self.repeated)
+
+
+def example_rows(count: int, **columns: Any) -> Rows:
+    """Examples as rows: each has a verdict, and no user who could have rated it."""
+    defaults = {
+        **dict.fromkeys(("routed", "rating_is_random", "waited"), False),
+        **dict.fromkeys(("example", "capped"), True),
+        **dict.fromkeys(("rating", "reviewer", "judge"), NO_LABEL),
+        **dict.fromkeys(
+            (
+                "target",
+                "target_error",
+                "complaint_rate",
+                "praise_rate",
+                "repeated",
+                "moved",
+                "cached_tokens",
+                "written_tokens",
+            ),
+            0.0,
+        ),
+        **dict.fromkeys(("predicted", "difficulty"), 0.5),
+        **dict.fromkeys(("probability", "audit_probability", "calls"), 1.0),
+        **dict.fromkeys(("score", "billed_tokens"), np.nan),
+        "estimated_tokens": columns["input_tokens"],
+    }
+    words = columns.pop("words")
+    return Rows(**{name: np.broadcast_to(column, count) for name, column in (defaults | columns).items()}, words=words)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How much a task has seen."""
+
+    routed: int = 0  # Turns in its whole life, in the routed arm.
+    counted: int = 0  # In both arms.
+    pace: float = inf  # The routed answers that a whole window holds at its present rate.
+    examples: int = 0
+    trials_waiting: int = 0  # Requests whose trials have been drawn and not yet judged.
 
 
 class Log(Protocol):
@@ -106,4 +161,8 @@ class Log(Protocol):
 
         With a `word_format` they have word counts: empty ones, where none were kept in that format.
         """
+        ...
+
+    def examples(self, count: int, *, word_format: int) -> Rows:
+        """The newest `count` examples. An example's ordinal is the task's count of turns when it was made."""
         ...

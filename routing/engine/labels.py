@@ -33,8 +33,8 @@ class Labels:
         listened = (rows.waited if listened is None else listened) & ~(rows.rating_is_random | rows.capped)
         rating = volunteered(rows)
         return cls(
-            audited=(human != NO_LABEL) | (judge != NO_LABEL),
-            verdict=np.where(human != NO_LABEL, human, meaning[judge]),
+            audited=(human != NO_LABEL) | (judge != NO_LABEL) | rows.imported,
+            verdict=np.where(rows.imported, rows.score, np.where(human != NO_LABEL, human, meaning[judge])),
             listened=listened,
             complaint=listened & (rating == 0),
             praise=listened & (rating == 1),

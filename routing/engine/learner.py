@@ -34,6 +34,7 @@ class Learner:
     satisfaction: Fit
     lengths: Floats  # [models, features], of log output tokens.
     habits: TokenHabits
+    labels: Floats  # [models]: what the evidence on each is worth in verdicts, since it last changed.
     word_format: int = WORD_FORMAT  # Of the counts that it reads.
     projected_at: int = 0  # How many decisions the task had when the projection was fitted.
     trained_at: int = 0
@@ -53,7 +54,9 @@ class Learner:
         constant = np.eye(FEATURES)[0]
         fit = Fit(np.outer(levels, constant), covariance, sigmoid(np.full(2, RATE_MEAN)))
         lengths = np.outer(np.full(len(levels), np.log(USUAL_TOKENS)), constant)
-        return cls(terms.keys, Projection.blank(), fit, lengths, TokenHabits.assumed(len(levels)))
+        return cls(
+            terms.keys, Projection.blank(), fit, lengths, TokenHabits.assumed(len(levels)), np.zeros(len(levels))
+        )
 
     def for_pool(self, terms: Terms) -> "Learner":
         """The same learner, in the order of another pool. A model that it has not met is taken to be typical."""
@@ -65,4 +68,11 @@ class Learner:
         covariance = blend @ self.satisfaction.level_covariance @ blend.T + np.diag(new * MODEL_SD**2)
         fit = Fit(blend @ self.satisfaction.coefficients, covariance, self.satisfaction.rates)
         habits = TokenHabits(*(blend @ self.habits.as_array()).T)
-        return replace(self, keys=terms.keys, satisfaction=fit, lengths=blend @ self.lengths, habits=habits)
+        return replace(
+            self,
+            keys=terms.keys,
+            satisfaction=fit,
+            lengths=blend @ self.lengths,
+            habits=habits,
+            labels=known @ self.labels,
+        )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routing.engine.arrays import Floats
+from routing.engine.arrays import Bools, Floats
 from routing.engine.inputs import Rows
 from routing.engine.labels import Labels
 from routing.engine.regression import Design, Prior, sigmoid
@@ -36,6 +36,7 @@ class Likelihood:
     labels: Labels
     weight: Floats
     circumstances: Floats  # [circumstances, rows]
+    live: Bools
 
     @classmethod
     def of(cls, design: Design, rows: Rows, weight: Floats, reporting_changed_at: int) -> "Likelihood":
@@ -44,7 +45,7 @@ class Likelihood:
         waiting = rows.ordinal > last_waited
         age = np.minimum((newest + 1 - rows.ordinal) / max(newest - last_waited, 1), 1)
         circumstances = np.array([np.ones(len(rows)), rows.ordinal < reporting_changed_at, waiting, np.log(age)])
-        return cls(design, Labels.of(rows, rows.waited | waiting), weight, circumstances)
+        return cls(design, Labels.of(rows, rows.waited | waiting), weight, circumstances, ~rows.example)
 
     def score(self, point: Floats, information: Floats) -> Floats:
         """Return the gradient at `point`, and add the expected information to `information`."""
@@ -71,7 +72,7 @@ class Likelihood:
         Without it, thousands of ratings outvote the audits wherever the prior or the model of reporting is a bit off.
         """
         labels, (p, r0, r1) = self.labels, self._chances(point)
-        weight = self.weight * labels.audited
+        weight = self.weight * labels.audited * self.live
         guessed = np.where(labels.complaint | labels.praise, labels.praise, given_silence(p, r0, r1))
         gap = weight @ (labels.verdict - guessed) / (weight.sum() + CALIBRATION_PRIOR)
         if gap == 0:

@@ -118,7 +118,7 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan |
 
 def _curve(frontier: Frontier, prices: Floats, level_covariance: Floats, least_error: float) -> Curve:
     requests, models = frontier.cost.shape
-    chosen = np.array([best_value(frontier.cost, frontier.believed, price) for price in prices])
+    chosen = np.array([frontier.choices(price) for price in prices])
     cost, satisfaction = (values[np.arange(requests), chosen] for values in (frontier.cost, frontier.satisfaction))
     # How far mean satisfaction moves with each model's level, which carries the levels' doubt over to it.
     pull = np.array([np.bincount(c, p * (1 - p), models) for c, p in zip(chosen, satisfaction, strict=True)]) / requests

@@ -1,27 +1,32 @@
 """Choosing a model for each request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from routing.engine.arrays import Bools, Floats, Ints
-from routing.engine.audits import audit_probability, least_probability
+from routing.engine.assessment import Assessment
+from routing.engine.audits import audit_probability
 from routing.engine.costs import TOKENS_PER_PRICE
+from routing.engine.evidence_plan import plan_evidence
 from routing.engine.exploration import DRAWS, Exploration
 from routing.engine.forecast import Forecaster
-from routing.engine.inputs import Requests, Terms
+from routing.engine.inputs import Counts, Requests, Terms
+from routing.engine.learner import Learner
 from routing.engine.lengths import USUAL_TOKENS
 from routing.engine.pricing import MIN_PRICE
 from routing.engine.regression import sigmoid
-from routing.engine.state import Learner, State, Steering
+from routing.engine.state import State, Steering
 
-TRIAL_REQUESTS = 500  # A new task is routed this long before it must have audits to show.
+UNVERIFIED_FOR = 500  # A task may route by its examples this long before it must have audits to show.
 UNVERIFIED_EXPLORATION = 0.05
 FLOOR = 0.005  # Each model keeps a share of this, less the dearer it is, so that a recovery is noticed.
 OPENING_PRICE_OVER_MEDIAN = 5.0
+CLOSED_USD = 1e9  # A closed model is chosen only where a request allows no open one, and then the likeliest is.
 
-_REASONS = np.array(["best_value", "unverified", "explored", "explored"])
+_REASONS = np.array(["best_value", "unproven", "unverified", "explored"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,7 @@ class Choices:
     explored: Bools
     reason: NDArray[np.str_]
     audit: Bools
+    trials: Bools  # [requests, models]: those to try on it.
     audit_probability: Floats  # The chance of a draw, whether or not it came up.
     predicted: Floats
     cost: Floats  # USD for the whole turn.
@@ -47,14 +53,25 @@ class Policy:
         state = state or opening_state(terms)
         self._terms, self._steering = terms, state.steering
         self._forecaster = Forecaster(terms, state.learner)
-        exploration = Exploration.of(self._forecaster.learner, state.steering.boldness, state.steering.counted)
-        self._shifts = np.vstack([exploration.lean, exploration.draws])
+        learner, steering = self._forecaster.learner, state.steering
         self._models = np.arange(len(terms.pool))
-        self.price = max(state.steering.price, MIN_PRICE)
-        self.habits, self.word_format = self._forecaster.learner.habits, state.learner.word_format
-        self.backlog = state.steering.backlog
-        self.complaint_rate = state.learner.complaint_rate
-        self.praise_rate = state.learner.praise_rate
+        # A model that joined after the state was made has earned nothing yet.
+        earned = dict.fromkeys(state.learner.keys, 1.0) if steering.allowance is None else steering.allowance
+        allowance = np.where(self._models == terms.safe, 1, self._by_model(earned))
+        exploration = Exploration.of(learner, steering.boldness, steering.counted).within(allowance, steering.counted)
+        self._lean, self._draws, self._closed = exploration.lean, exploration.draws, exploration.closed
+        self._any_closed, self._open_share = bool(self._closed.any()), np.minimum(allowance * DRAWS, 1)
+        self._least_audited = self._by_model(steering.audits.by_model)
+        self._trial_rates = self._by_model(steering.trials) * terms.trials
+        self.price = max(steering.price, MIN_PRICE)
+        self.target = terms.target_at(steering.safe_level)
+        self.target_error = 0.0 if terms.max_drop is None else steering.safe_error
+        self.habits, self.word_format = learner.habits, learner.word_format
+        self.backlog = steering.backlog
+        self.complaint_rate, self.praise_rate = learner.complaint_rate, learner.praise_rate
+
+    def _by_model(self, by_key: Mapping[str, float]) -> Floats:
+        return np.array([by_key.get(key, 0.0) for key in self._terms.keys])
 
     def choose(
         self,
@@ -68,60 +85,70 @@ class Policy:
     ) -> Choices:
         """Choose among each request's `allowed` models, of which there must be one.
 
-        `served_since` counts the decisions routed since the state was made, so that a trial ends even if learning
+        `served_since` counts the turns since the state was made, so that what it grants runs out even if learning
         has stalled. `explore` can forbid a request's exploration, and `surcharge` adds USD to a model's cost.
         """
         forecast = self._forecaster.forecast(requests)
-        each = np.arange(len(requests))
+        each, luck = np.arange(len(requests)), rng.random((3, len(requests)))
         charged = forecast.cost if surcharge is None else forecast.cost + surcharge
         cost = np.where(allowed, charged, np.inf)
-        # The first score is the best guess; the others are Thompson draws.
-        worth = self.price * sigmoid(forecast.log_odds[:, None] + self._shifts)
-        picks = (cost[:, None] - worth).argmin(axis=2)
-        usual, chances = picks[:, 0], self._chances(picks[:, 1:], cost)
+        score = charged - self.price * sigmoid(forecast.log_odds + self._lean)
+        shifts = self._draws if explore is None else np.where(explore[:, None, None], self._draws, self._lean)
+        drawn = cost[:, None] - self.price * sigmoid(forecast.log_odds[:, None] + shifts)
+        usual = np.where(allowed, score, np.inf).argmin(axis=1)
+        if self._any_closed:
+            drawn = np.where(self._closed & allowed[:, None], CLOSED_USD * (2 - forecast.satisfaction[:, None]), drawn)
+        chances = self._chances(drawn.argmin(axis=2), cost, explore)
         unverified = self._unverified(each + served_since)
         if unverified is not None:
-            usual = np.where(unverified, self._safest(allowed, forecast.satisfaction), usual)
-            chances *= np.where(unverified, UNVERIFIED_EXPLORATION, 1)[:, None]
-        if explore is not None:
-            chances *= explore[:, None]
-        chances[each, usual] += 1 - chances.sum(axis=1)
-        luck = rng.random((2, len(each)))
+            safest = self._safest(allowed, forecast.satisfaction)
+            kept = np.where(unverified, UNVERIFIED_EXPLORATION * (1 if explore is None else explore), 1)
+            chances *= np.minimum(kept / np.maximum(1 - chances[each, safest], 1e-12), 1)[:, None]
+            chances[each, safest] += 1 - chances.sum(axis=1)
         cumulative = chances.cumsum(axis=1)
         model = (cumulative > luck[0, :, None] * cumulative[:, -1:]).argmax(axis=1)
-        explored = model != usual
-        steering, since = self._steering, each + served_since
-        audit_chance = audit_probability(
-            steering.counted + since, self._terms.audit_rate, steering.audit_thinning, steering.pace + since
-        )
+        # Where its best guess is a model that has not earned the request, it takes a safer one. That explores nothing.
+        held_back = (model != usual) & (self._closed[-1, usual] & ~self._closed[-1, model])
+        reason = np.where(held_back, 1, 3 * (model != usual))
+        if unverified is not None:
+            reason = np.where(unverified, np.where(model == safest, 2, 3), reason)
+        audit_chance = np.maximum(self.audit_probability(each + served_since), self._least_audited[model])
+        audit = luck[1] < audit_chance
         return Choices(
             model=model,
             probability=np.minimum(chances[each, model], 1),
-            explored=explored,
-            reason=_REASONS[2 * explored + (0 if unverified is None else unverified)],
-            audit=luck[1] < audit_chance,
+            explored=reason == 3,
+            reason=_REASONS[reason],
+            audit=audit,
+            trials=audit[:, None] & (luck[2, :, None] < self._trial_rates) & (model[:, None] != self._models),
             audit_probability=audit_chance,
             predicted=forecast.satisfaction,
             cost=forecast.cost,
             tokens=forecast.tokens,
-            score=charged - worth[:, 0],
+            score=score + CLOSED_USD * (self._open_share < 1) * (2 - forecast.satisfaction),
         )
 
-    def plain_audit_probability(self, served_since: int) -> float:
-        """For a request whose model the operator or the user chose: the task's own rate, or what a quiet task needs."""
-        rate = self._terms.audit_rate
-        return max(rate, float(least_probability(rate, self._steering.pace + served_since)))
+    def audit_probability(self, served_since: Ints) -> Floats:
+        return audit_probability(self._steering.audits, self._terms.audit_rate, served_since)
 
-    def _chances(self, picks: Ints, cost: Floats) -> Floats:
+    def trials_for(self, luck: float) -> Bools:
+        """For an audited request that the router did not choose a model for."""
+        return np.asarray(luck < self._trial_rates)
+
+    def _chances(self, picks: Ints, cost: Floats, explore: Bools | None) -> Floats:
         """Each model's share of the draws, over a floor that is lower for a dearer model."""
-        floor = (cost.min(axis=1, keepdims=True) + 1e-9) / (cost + 1e-9) * (FLOOR / len(self._models))
-        shares = (picks[:, None, :] == self._models[:, None]).sum(axis=2)
-        return np.asarray(shares * ((1 - FLOOR) / DRAWS) + floor)
+        floor = (
+            (cost.min(axis=1, keepdims=True) + 1e-9) / (cost + 1e-9) * (FLOOR / len(self._models) * self._open_share)
+        )
+        if explore is not None:
+            floor *= explore[:, None]
+        shares = (picks[:, None, :] == self._models[:, None]).sum(axis=2) / DRAWS
+        return np.asarray(shares * (1 - floor.sum(axis=1, keepdims=True)) + floor)
 
     def _unverified(self, served_since: Ints) -> Bools | None:
         if self._steering.status != "unverified":
             return None
-        return served_since + self._steering.routed >= TRIAL_REQUESTS
+        return served_since + self._steering.routed >= UNVERIFIED_FOR
 
     def _safest(self, allowed: Bools, predicted: Floats) -> Ints:
         """The safe model or, where it is not allowed, the one most likely to satisfy."""
@@ -132,4 +159,17 @@ class Policy:
 def opening_state(terms: Terms) -> State:
     """The state of a task that has had no request."""
     usual_cost = terms.list_prices * USUAL_TOKENS / TOKENS_PER_PRICE
-    return State(Learner.untrained(terms), Steering(price=OPENING_PRICE_OVER_MEDIAN * float(np.median(usual_cost))))
+    learner = Learner.untrained(terms)
+    nothing_changed = np.zeros(len(terms.pool), bool)
+    audits, trials = plan_evidence(
+        terms,
+        Assessment(),
+        Counts(),
+        learner.labels,
+        None,
+        on_safe_model=True,
+        changed=nothing_changed,
+        measure_safe=False,
+    )
+    price = OPENING_PRICE_OVER_MEDIAN * float(np.median(usual_cost))
+    return State(learner, Steering(price=price, allowance={}, audits=audits, trials=trials))

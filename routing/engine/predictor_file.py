@@ -25,6 +25,8 @@ def _from_format_1(header: dict[str, Any], arrays: Arrays) -> None:
     header["word_format"] = 1
     for name in ("centre", "scale", "lengths", "coefficients"):
         arrays[name] = np.insert(arrays[name], arrays[name].shape[-1], 0, axis=-1)
+    # A label at a satisfaction of 70% adds 0.21 to the precision of a level, and the prior gave about 4.
+    arrays["labels"] = np.maximum(1 / np.diag(arrays["level_covariance"]) - 4, 0) / 0.21
     arrays["habits"] = TokenHabits.assumed(len(header["keys"])).as_array()
 
 
@@ -55,6 +57,7 @@ def to_bytes(learner: Learner) -> bytes:
         scale=learner.projection.scale,
         lengths=learner.lengths,
         habits=learner.habits.as_array(),
+        labels=learner.labels,
         **vars(learner.satisfaction),
     )
     return buffer.getvalue()
@@ -79,6 +82,7 @@ def from_bytes(blob: bytes) -> Learner:
         satisfaction=Fit(arrays["coefficients"], arrays["level_covariance"], arrays["rates"]),
         lengths=arrays["lengths"],
         habits=TokenHabits(*arrays["habits"].T),
+        labels=arrays["labels"],
         **{name: getattr(header, name) for name in _Header.model_fields},
     )
 
@@ -93,6 +97,7 @@ def _check(arrays: Arrays, models: int) -> None:
         "coefficients": (models, FEATURES),
         "level_covariance": (models, models),
         "habits": (models, len(fields(TokenHabits))),
+        "labels": (models,),
         "rates": (2,),
     }
     for name, shape in shapes.items():

@@ -1,6 +1,7 @@
 """The price of satisfaction: what one more satisfied answer is worth, given the target and the backlog."""
 
 from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
 
@@ -25,6 +26,8 @@ USUAL_VARIANCE = 0.21
 USUAL_INFORMATION = 0.2
 USUAL_AUDIT_RATE = 0.05
 THINNESS_POWER = 0.3
+TARGET_MARGIN = 0.7  # In standard errors of a target that follows the safe model.
+MAX_TARGET_ERROR = 0.03
 
 # A young task knows too little to pay dearly: its price is capped, and it gives up more of its goal for a saving.
 GROWN = 3_000  # Requests.
@@ -43,7 +46,7 @@ def best_value(cost: Floats, satisfaction: Floats, price: float) -> Ints:
     return np.asarray((cost - price * satisfaction).argmin(axis=-1))
 
 
-def goal_for(terms: Terms, assessment: Assessment, learner: Learner) -> float:
+def goal_for(terms: Terms, assessment: Assessment, learner: Learner, target_error: float = 0) -> float:
     """The satisfaction to aim at now: the target, a margin for what is not known, and the queue's repayment.
 
     The margin is wider where outcomes vary more, and where thin feedback makes a wrong prediction slow to show.
@@ -55,6 +58,7 @@ def goal_for(terms: Terms, assessment: Assessment, learner: Learner) -> float:
     scarcity = min(max(USUAL_AUDIT_RATE / labelled, 1), 3)
     margin = min(MARGIN * assessment.standard_error * variance**0.5, MAX_MARGIN * variance * scarcity**0.5)
     margin *= (USUAL_INFORMATION / max(known, 0.08)) ** THINNESS_POWER
+    margin = hypot(margin, TARGET_MARGIN * min(target_error, MAX_TARGET_ERROR))
     owed = assessment.shortfall + margin * assessment.answers
     return float(terms.target + max(margin + owed / (assessment.answers + REPAYMENT), -MAX_DRAWDOWN))
 
@@ -66,11 +70,18 @@ class Frontier:
     cost: Floats
     satisfaction: Floats
     believed: Floats  # What the choice is made on, which exploration moves away from `satisfaction`.
+    charged: Floats  # The cost, or infinity where the model may not have the request.
 
     @classmethod
     def of(cls, forecast: Forecast, exploration: Exploration) -> "Frontier":
-        believed = sigmoid(forecast.log_odds + exploration.in_turn(len(forecast.cost)))
-        return cls(forecast.cost, forecast.satisfaction, believed)
+        draw = exploration.in_turn(len(forecast.cost))
+        believed = sigmoid(forecast.log_odds + exploration.draws[draw])
+        return cls(
+            forecast.cost, forecast.satisfaction, believed, np.where(exploration.closed[draw], np.inf, forecast.cost)
+        )
+
+    def choices(self, price: float) -> Ints:
+        return best_value(self.charged, self.believed, price)
 
     @property
     def max_price(self) -> float:
@@ -111,7 +122,7 @@ class Frontier:
     def _at(self, price: float) -> tuple[float, float]:
         """Mean cost and believed satisfaction."""
         requests, models = self.cost.shape
-        chosen = best_value(self.cost, self.believed, price) + np.arange(0, requests * models, models)
+        chosen = self.choices(price) + np.arange(0, requests * models, models)
         return float(self.cost.take(chosen).sum()) / requests, float(self.believed.take(chosen).sum()) / requests
 
     def _bisect(self, low: float, high: float, level: float) -> float:

@@ -21,10 +21,12 @@ DEARER_SD = 0.15
 SHARED_SD = 0.22  # The slope of the first topic that all models share, and each model's own part of it.
 OWN_SD = 0.07
 CHANGE_SD = 1.0  # How far a model's level may have moved at a divergence.
+FILE_SD = 0.5  # How far a file's prompts may be easier or harder than live traffic.
 # Length matters more than any one topic, and later topics matter less.
 _RELEVANCE = np.array([1.2, *(1 / np.sqrt(1 + np.arange(TOPICS) / 4)), 1.6])
 
 HALF_LIFE = 40_000  # Requests after which evidence counts half.
+EXAMPLE_WEIGHT = 0.85  # Several models on one prompt say less than they would on separate prompts.
 MAX_STEPS = 12
 
 
@@ -59,15 +61,20 @@ def fit_satisfaction(
     has the difficulty that was logged with it in their place, or a model that got the easy ones would seem better.
     """
     outdated = rows.ordinal < changed_at[rows.model]
-    ease, unread = -logit_of(rows.difficulty), ~features[:, 2:].any(axis=1)
+    ease, unread = -logit_of(rows.difficulty), ~features[:, 2:].any(axis=1) & ~rows.example
     logged_ease = unread * (ease - ease[unread].mean()) if 0 < unread.sum() < len(rows) else np.zeros(len(rows))
-    design = Design(np.column_stack([features, logged_ease, outdated]), rows.model, len(terms.pool))
-    weight = 0.5 ** ((rows.ordinal.max(initial=0) - rows.ordinal) / HALF_LIFE)
+    design = Design(np.column_stack([features, logged_ease, rows.imported, outdated]), rows.model, len(terms.pool))
+    weight = 0.5 ** ((rows.ordinal.max(initial=0) - rows.ordinal) / HALF_LIFE) * np.where(
+        rows.example, EXAMPLE_WEIGHT, 1
+    )
     likelihood = Likelihood.of(design, rows, weight, reporting_changed_at)
-    shared_sd, own_sd = np.append(SHARED_SD * _RELEVANCE, [1, 0]), np.append(OWN_SD * _RELEVANCE, [OWN_SD, CHANGE_SD])
+    shared_sd, own_sd = (
+        np.append(SHARED_SD * _RELEVANCE, [1, FILE_SD, 0]),
+        np.append(OWN_SD * _RELEVANCE, [OWN_SD, FILE_SD / 3, CHANGE_SD]),
+    )
     prior = Prior.tied(*prior_levels(terms), shared_sd, own_sd).joined(rate_prior())
     point = prior.mean.copy()
-    coefficients, rates = point[:-RATE_TERMS].reshape(design.shape)[:, :-2], point[-RATE_TERMS:][:2]  # Views.
+    coefficients, rates = point[:-RATE_TERMS].reshape(design.shape)[:, :-3], point[-RATE_TERMS:][:2]  # Views.
     if start is not None:
         coefficients[:], rates[:] = start.coefficients, [logit(rate) for rate in start.rates]
     curvature = _climb(point, likelihood, prior)

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from routing.engine.learner import Learner, Quality
-
-__all__ = ["Cause", "Divergence", "Learner", "Quality", "State", "Status", "Steering", "Training", "Watch"]
+from routing.engine.inputs import USUAL_LEVEL
+from routing.engine.learner import Learner
 
 MAX_PACE = 1e15
 
@@ -55,6 +54,17 @@ class Training(_Value):
     counted: int = 0
     audits: int = 0
     waited: int = 0
+    examples: int = 0
+
+
+class AuditPlan(_Value):
+    """How likely the next requests are to be drawn for audit."""
+
+    share_of_rate: Share = 1  # Of the task's audit rate.
+    pace: float = Field(default=MAX_PACE, ge=0)  # As in `Counts`.
+    urgent: int = 0  # This many are wanted soon, and are drawn at `urgency`.
+    urgency: Share = 0
+    by_model: dict[str, Share] = {}  # At least this, for the answers of a model of which little is known.
 
 
 class Steering(_Value):
@@ -66,9 +76,12 @@ class Steering(_Value):
     goal: float = 0  # The satisfaction that the price aims at: the target, a margin, and the backlog's repayment.
     boldness: dict[str, float] = {}  # By model key: the benefit of the doubt, in standard deviations.
     exploration_rate: Share = 0
-    audit_probability: Share = 0
-    audit_thinning: Share = 1
-    pace: float = Field(default=MAX_PACE, ge=0)  # The routed turns that a whole window holds at the present rate.
+    safe_level: Share = USUAL_LEVEL  # The safe model's satisfaction on recent requests, and its standard error.
+    safe_error: float = Field(default=0.25, ge=0)
+    # By model key: the share of requests that it may be chosen for. None: any model may have any request.
+    allowance: dict[str, Share] | None = None
+    audits: AuditPlan = AuditPlan()
+    trials: dict[str, Share] = {}  # By model key: the share of audited requests on which it is tried.
     reachable: Share | None = None
     divergences: tuple[Divergence, ...] = ()
     routed: int = 0

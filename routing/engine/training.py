@@ -3,12 +3,14 @@
 import numpy as np
 
 from routing.engine.arrays import Floats, Ints
+from routing.engine.assessment import MIN_AUDITS
 from routing.engine.features import Projection
 from routing.engine.inputs import Log, Rows, Terms
 from routing.engine.labels import Labels
 from routing.engine.learner import Learner, Quality
 from routing.engine.lengths import fit_lengths
 from routing.engine.regression import sigmoid
+from routing.engine.reporting import information
 from routing.engine.satisfaction import Fit, fit_satisfaction
 from routing.engine.state import Training, Watch
 from routing.engine.token_habits import TokenHabits
@@ -16,6 +18,7 @@ from routing.engine.words import WORD_FORMAT
 
 RECENT_ROWS = 12_000
 PROBE_ROWS = 8_000
+EXAMPLE_ROWS = 8_000
 PROJECTION_ROWS = 3_000
 MAX_PROJECTION_AGE = 20_000
 READY_FOR_NEW_WORDS = 2 / 3  # The share of recent rows that must have words in a new format before it is read.
@@ -34,6 +37,7 @@ def is_due(last: Training, now: Training) -> bool:
             (last.counted, now.counted, 50),
             (last.audits, now.audits, 10),
             (last.waited, now.waited, 50),
+            (last.examples, now.examples, 10),
         )
     )
 
@@ -47,10 +51,12 @@ def train(
     rng: np.random.Generator,
     *,
     stale: bool = False,
+    changed: bool = False,
 ) -> Learner:
     """A new learner from a capped sample of the log, or `current` if the new one does worse on recent labels.
 
-    A `stale` learner has learned from rows that no longer count, so it is no rival.
+    A `stale` learner has learned from rows that no longer count, so it is no rival. Nor is one from before a
+    model `changed`.
     """
     projection, projected_at = current.projection, current.projected_at
     start: Fit | None = current.for_pool(terms).satisfaction
@@ -59,31 +65,56 @@ def train(
     parts = _sample(log, word_format)
     rows, rival_features = _join(parts, projection)
     features = rival_features
-    if stale or counted >= projected_at + min(max(2 * projected_at, 100), MAX_PROJECTION_AGE):
-        latest = parts[0][-PROJECTION_ROWS:]
+    if (
+        stale
+        or not projection.is_fitted
+        or counted >= projected_at + min(max(2 * projected_at, 100), MAX_PROJECTION_AGE)
+    ):
+        latest = sample_of_prompts(parts[0][-PROJECTION_ROWS:], parts[-1])
         prompts = latest[latest.requests.words.totals() > 0]
         projection, start = Projection.fit(prompts.requests, rng), None
         projected_at = counted if 2 * len(prompts) >= len(latest) else 0  # With too few words, fit it again soon.
         features = _join(parts, projection)[1]
     changes = np.array([watch.changed_at.get(key, 0) for key in terms.keys]), watch.reporting_changed_at
     held_out = (rows.ordinal >= current.trained_at) & (rng.random(len(rows)) < 0.5)
-    if not stale and current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
+    if not (stale or changed) and current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
         start = fit_satisfaction(terms, rows[~held_out], features[~held_out], *changes, start)
         gain = _log_likelihood(start, rows[held_out], features[held_out])
         gain -= _log_likelihood(current.satisfaction, rows[held_out], rival_features[held_out])
         if gain.sum() < -WORSE_BY * np.linalg.norm(gain):
             return current
+    fit = fit_satisfaction(terms, rows, features, *changes, start)
     return Learner(
         keys=terms.keys,
         projection=projection,
-        satisfaction=fit_satisfaction(terms, rows, features, *changes, start),
+        satisfaction=fit,
+        labels=_labels_worth(rows[rows.ordinal >= changes[0][rows.model]], fit, len(terms.pool)),
         lengths=fit_lengths(features, rows.model, rows.output_tokens, len(terms.pool)),
         habits=TokenHabits.fit(rows, len(terms.pool)),
         word_format=word_format,
         projected_at=projected_at,
         trained_at=counted,
-        quality=_quality(rows),
+        quality=_quality(rows[~rows.example]),
     )
+
+
+def sample_of_prompts(recent: Rows, examples: Rows) -> Rows:
+    """Live requests, or the examples' for as long as those are many more."""
+    from_files = examples[examples.imported]
+    if not len(from_files):
+        return recent
+    of_one_model = from_files[from_files.model == np.bincount(from_files.model + 1).argmax() - 1]
+    return of_one_model[-PROJECTION_ROWS:] if len(of_one_model) > 2 * len(recent) else recent
+
+
+def _labels_worth(rows: Rows, fit: Fit, models: int) -> Floats:
+    """Ratings and silence are worth a part of a verdict, once enough verdicts have shown how users report."""
+    labels = Labels.of(rows)
+    verdicts = np.bincount(rows.model, labels.audited, models)
+    if (labels.audited & ~rows.example).sum() < MIN_AUDITS:
+        return verdicts.astype(np.float64)
+    worth = [information(level, *fit.rates) for level in sigmoid(fit.coefficients[:, 0]).tolist()]
+    return np.asarray(verdicts + np.bincount(rows.model, labels.listened & ~labels.audited, models) * worth)
 
 
 def _log_likelihood(fit: Fit, rows: Rows, features: Floats) -> Floats:
@@ -100,13 +131,13 @@ def _format_to_read(current: Learner, log: Log) -> int:
 
 
 def _sample(log: Log, word_format: int) -> list[Rows]:
-    """Recent rows and older probes. A busy task's recent rows may all be waiting for feedback."""
+    """Recent rows, older probes and, last, the examples. A busy task's recent rows may all be waiting for feedback."""
     parts = [log.latest(RECENT_ROWS, "all", word_format=word_format)]
     if len(parts[0]) == RECENT_ROWS:
         if parts[0].waited.mean() < 0.5:
             parts.append(log.latest(RECENT_ROWS, "waited", word_format=word_format))
         parts.append(log.latest(PROBE_ROWS, "probes", word_format=word_format))
-    return parts
+    return [*parts, log.examples(EXAMPLE_ROWS, word_format=word_format)]
 
 
 def _join(parts: list[Rows], projection: Projection) -> tuple[Rows, Floats]:
@@ -114,7 +145,8 @@ def _join(parts: list[Rows], projection: Projection) -> tuple[Rows, Floats]:
     features = np.vstack([projection.features(part.requests) for part in parts])
     names = vars(parts[0]).keys() - {"words"}
     rows = Rows(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names}, words=None)
-    order: Ints = np.unique(rows.ordinal, return_index=True)[1]
+    live = len(rows) - len(parts[-1])
+    order: Ints = np.append(np.unique(rows.ordinal[:live], return_index=True)[1], np.arange(live, len(rows)))
     order = order[rows.model[order] >= 0]
     order = order[np.argsort(rows.model[order].astype(np.int16), kind="stable")]
     return rows[order], features[order]

@@ -1,5 +1,5 @@
 from routing.models.api_key import ApiKey, Scope
-from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText
+from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText, TrialRequest
 from routing.models.erasure import Erasure
 from routing.models.key_spend import KeySpend
 from routing.models.language_model import LanguageModel
@@ -26,6 +26,7 @@ __all__ = [
     "Snapshot",
     "StoreText",
     "Task",
+    "TrialRequest",
     "Unlogged",
     "Unsettled",
 ]

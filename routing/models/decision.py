@@ -29,6 +29,7 @@ class SafeRates(NamedTuple):
 class Reason(models.TextChoices):
     BEST_VALUE = "best_value"
     EXPLORED = "explored"
+    UNPROVEN = "unproven"
     UNVERIFIED = "unverified"
     TOOL_LOOP = "tool_loop"
     REGENERATED = "regenerated"
@@ -86,6 +87,7 @@ class Decision(Record):
     packed_safe_rates = models.BinaryField(null=True)
 
     target = models.FloatField()
+    target_error = models.FloatField(default=0)  # Where the target follows the safe model: its standard error.
     ratings_are_random = models.BooleanField()
     judge_revision = models.IntegerField()
     silent_at = models.DateTimeField()  # When the feedback wait ends.
@@ -178,3 +180,11 @@ class PromptText(StoredText):
 class ResponseText(StoredText):
     decision = decision_key("response_text")
     text = models.TextField()
+
+
+class TrialRequest(StoredText):
+    """A request as the gateway got it, kept until other models have been tried on it."""
+
+    decision = decision_key("trial_request")
+    body = models.JSONField()
+    model_ids = models.JSONField()

@@ -17,7 +17,16 @@ class StoreText(db.TextChoices):
 
 class Task(db.Model):
     slug = db.SlugField(max_length=100, unique=True, help_text="The name that applications send.")
-    target = db.FloatField(validators=SHARE, help_text="The share of answers that must satisfy their user.")
+    max_drop = db.FloatField(
+        "largest drop",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(0.5)],
+        help_text="How many points satisfaction may be under the safe model's. Give this or a target.",
+    )
+    target = db.FloatField(
+        null=True, blank=True, validators=SHARE, help_text="The share of answers that must satisfy their user."
+    )
     models = db.ManyToManyField(LanguageModel, related_name="tasks", verbose_name="pool")
     safe_model = db.ForeignKey(
         LanguageModel,
@@ -66,7 +75,21 @@ class Task(db.Model):
     )
     judge_rubric = db.TextField(blank=True, max_length=10_000, help_text="What a satisfying answer looks like.")
     judge_daily_cap_usd = db.FloatField(
-        "judge's daily cap", default=5.0, validators=[MinValueValidator(0)], help_text="USD per UTC day."
+        "judge's daily cap",
+        default=5.0,
+        validators=[MinValueValidator(0)],
+        help_text="USD per UTC day, trials included.",
+    )
+    trials = db.BooleanField(
+        null=True,
+        blank=True,
+        help_text="Other models also answer some audited gateway requests, for the judge alone. "
+        "Unless you choose, they are on while the rollout is above 0.",
+    )
+    answer_pattern = db.CharField(
+        max_length=200,
+        blank=True,
+        help_text="A regular expression that finds a reply's final answer. Replies with the same one share a verdict.",
     )
     judge_revision = db.PositiveIntegerField(default=0, editable=False)
     first_counted_revision = db.PositiveIntegerField(
@@ -83,7 +106,12 @@ class Task(db.Model):
                 condition=db.Q(target__gt=0, target__lt=1),
                 name="target_is_a_share",
                 violation_error_message="A target lies above 0% and below 100%.",
-            )
+            ),
+            db.CheckConstraint(
+                condition=db.Q(target=None, max_drop__isnull=False) | db.Q(target__isnull=False, max_drop=None),
+                name="target_or_drop",
+                violation_error_message="Give either a target or a largest drop, and not both.",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -101,6 +129,16 @@ class Task(db.Model):
     def start_judge_afresh(self) -> None:
         """From the next save, the judge's verdicts so far no longer count in the SLA window."""
         vars(self)["_judge_afresh"] = True
+
+    @property
+    def trials_are_on(self) -> bool:
+        return self.rollout > 0 if self.trials is None else self.trials
+
+    @property
+    def runs_trials(self) -> bool:
+        """They need a judge, audits to ride on, and leave to keep the request until they have run."""
+        judged = self.judge_model_id is not None and self.audit_rate > 0 and self.judge_daily_cap_usd > 0
+        return self.trials_are_on and judged and self.pinned_model_id is None and self.store_text != StoreText.NONE
 
     def stores_text(self, *, audited: bool) -> bool:
         return self.store_text == StoreText.ALL or (audited and self.store_text == StoreText.AUDITED)

@@ -47,7 +47,7 @@ class Learned:
     predictor_id: int | None = None
     state: State | None = None
     corrupt: bool = False
-    served: int = 0  # Routed by this process since it was loaded.
+    served: int = 0  # Turns decided by this process since it was loaded.
 
 
 @dataclass(frozen=True, slots=True)

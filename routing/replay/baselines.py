@@ -9,8 +9,9 @@ from routing.engine.arrays import Floats
 from routing.engine.assessment import assess, status_of
 from routing.engine.forecast import Forecaster
 from routing.engine.inputs import NO_LABEL, Among, Log, Requests, Rows, Terms
+from routing.engine.learner import Learner
 from routing.engine.policy import Choices
-from routing.engine.state import Learner, State, Steering, Training, Watch
+from routing.engine.state import State, Steering, Training, Watch
 from routing.engine.training import is_due, train
 from routing.replay.ledger import Ledger
 
@@ -25,12 +26,14 @@ class _FaceValue:
         rows = self.log.latest(count, among, word_format=word_format)
         return replace(rows, rating_is_random=np.ones(len(rows), bool))
 
+    def examples(self, count: int, *, word_format: int) -> Rows:
+        return self.log.examples(count, word_format=word_format)
+
 
 class QueueRule(ABC):
     """A virtual queue that moves with each request by its prediction, which a label replaces when it arrives."""
 
     drain = 0.0
-    rates = (0.0, 0.0)
 
     def __init__(self, terms: Terms, ledger: Ledger, rng: np.random.Generator) -> None:
         self._ledger, self._rng = ledger, rng
@@ -38,6 +41,9 @@ class QueueRule(ABC):
         self.queue = 0.0
         self._corrections = 0.0
         self._cost_spread = 1.0
+
+    def noted(self, terms: Terms) -> dict[str, float]:
+        return {"target": terms.target}
 
     @abstractmethod
     def exploration(self, request: int) -> float:
@@ -64,6 +70,7 @@ class QueueRule(ABC):
             explored=explored,
             reason=np.where(explored, "explored", "best_value"),
             audit=luck[1] < terms.audit_rate,
+            trials=np.zeros((count, models), bool),
             audit_probability=np.full(count, terms.audit_rate),
             predicted=forecast.satisfaction,
             cost=forecast.cost,
@@ -86,7 +93,6 @@ class QueueRule(ABC):
             price=self.price,
             backlog=self.queue,
             exploration_rate=self.exploration(count + 1),
-            audit_probability=terms.audit_rate,
             training=training,
         )
         self.state = State(learner, steering)

@@ -1,19 +1,30 @@
 """A replay's stand-in for the database: the log of decisions, feedback on its way, and the window's sums."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
 from routing.engine.evidence import Evidence, tally
-from routing.engine.inputs import NO_LABEL, Among, Requests, Rows, Terms
+from routing.engine.inputs import NO_LABEL, Among, Counts, Requests, Rows, Terms, example_rows
 from routing.engine.policy import Choices
 from routing.engine.words import Vocabulary, Words
 from routing.replay.world import MAX_DELAY, Answers
 
 WAIT = 3  # The feedback wait, in mean delays.
 
-_KINDS = {"ordinal": int, "model": int, "routed": bool, "rating_is_random": bool, "waited": bool, "capped": bool}
+_KINDS = {
+    "ordinal": int,
+    "model": int,
+    "routed": bool,
+    "rating_is_random": bool,
+    "waited": bool,
+    "capped": bool,
+    "example": bool,
+}
+_USED = ("billed_tokens", "output_tokens", "cached_tokens", "written_tokens")
+_EXAMPLE_COLUMNS = ("row", "due", "ordinal", "model", "judge", "score", "input_tokens", "repeated", *_USED)
 _SOURCES = ("rating", "reviewer", "judge")
 
 
@@ -52,7 +63,7 @@ class Ledger:
     def __init__(self, words: Words, capacity: int, delay: float, window: int | None) -> None:
         self.count = 0
         self.words = TraceWords(words, np.arange(len(words)))
-        self.pace = window or np.inf
+        self._pace = window or np.inf
         self._delay, self._window = delay, window or capacity
         kinds = _KINDS | dict.fromkeys(_SOURCES, np.int8)
         names = [field.name for field in fields(Rows) if field.name != "words"]
@@ -65,6 +76,8 @@ class Ledger:
         self._keys: list[str] = []  # Every model that was ever in the pool; `_rows.model` indexes this.
         self._in_pool = np.arange(0)
         self._settled = 0
+        self._examples = dict.fromkeys(_EXAMPLE_COLUMNS, np.zeros(0))
+        self._now = 0.0
 
     @property
     def window(self) -> Evidence:
@@ -79,10 +92,11 @@ class Ledger:
     def record(
         self,
         terms: Terms,
+        pool: Ints,
         rows: Ints,
         requests: Requests,
         choices: Choices,
-        rates: tuple[float, float],
+        noted: dict[str, float],
         answers: Answers,
     ) -> None:
         ordinal = np.arange(self.count, self.count + len(rows))
@@ -91,10 +105,9 @@ class Ledger:
             "ordinal": ordinal,
             "model": np.array([self._keys.index(key) for key in terms.keys])[choices.model],
             "routed": True,
-            "target": terms.target,
+            "score": np.nan,
             "predicted": choices.predicted[np.arange(len(rows)), choices.model],
-            "complaint_rate": rates[0],
-            "praise_rate": rates[1],
+            **noted,
             "probability": choices.probability,
             "audit_probability": choices.audit_probability * choices.audit,
             "rating_is_random": terms.ratings_are_random,
@@ -109,10 +122,35 @@ class Ledger:
         self._coming[:, span] = [answers.rating, *np.where(choices.audit, [answers.reviewer, answers.judge], NO_LABEL)]
         self._due[:, span] = ordinal + np.array([answers.rating_delay, answers.audit_delay, answers.audit_delay])
         self.count += len(rows)
+        trials = answers.trials
+        if len(at := trials.request):
+            sizes = {"input_tokens": requests.input_tokens[at], "repeated": requests.repeated[at]}
+            about = {"row": rows[at], "ordinal": ordinal[at], "due": self._due[2, span][at], **sizes, **trials.used}
+            self.add_examples(terms, pool.searchsorted(trials.model), judge=trials.verdict, score=np.nan, **about)
+
+    def add_examples(self, terms: Terms, model: Ints, **columns: Any) -> None:
+        """`model` indexes the pool. An example is known from the time that it is `due`."""
+        columns["model"] = np.array([self._keys.index(key) for key in terms.keys])[model]
+        for name, so_far in self._examples.items():
+            self._examples[name] = np.append(so_far, np.broadcast_to(columns.get(name, 0), len(model)))
+
+    @property
+    def counts(self) -> Counts:
+        known = self._examples["due"] < self._now
+        waiting = len(np.unique(self._examples["ordinal"][~known]))
+        return Counts(self.count, self.count, self._pace, int(known.sum()), waiting)
+
+    def examples(self, count: int, *, word_format: int) -> Rows:
+        known = np.flatnonzero(self._examples["due"] < self._now)[-count:]
+        columns: dict[str, Any] = {name: column[known] for name, column in self._examples.items() if name != "due"}
+        row, model, ordinal, judge = (columns.pop(name).astype(int) for name in ("row", "model", "ordinal", "judge"))
+        return example_rows(
+            len(row), model=self._in_pool[model], ordinal=ordinal, judge=judge, words=self.words[row], **columns
+        )
 
     def settle(self, *, everything: bool = False) -> None:
         """Deliver the feedback that is due, and restate the rows that it changes."""
-        now = np.inf if everything else self.count
+        now = self._now = np.inf if everything else self.count
         span = slice(max(self._settled - int(MAX_DELAY * self._delay) - 1, 0), self.count)
         ordinal = self._rows.ordinal[span]
         waited = self._rows.waited[span] | (ordinal + WAIT * self._delay < now)

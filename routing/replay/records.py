@@ -24,6 +24,7 @@ class RecordedReply:
     score: Score
     output_tokens: Tokens
     input_tokens: Tokens | None = None  # As this model counted them.
+    answer: Any = None  # What is compared between models: replies with the same one share a verdict.
     cached_tokens: Tokens = 0
     cache_write_tokens: Tokens = 0
 

@@ -29,7 +29,7 @@ class References:
 def references(workload: Workload, rows: Ints | None = None) -> References:
     """Over the trace's `rows`, such as those of a run, or else over the whole trace. Scenarios are not applied."""
     served = slice(None) if rows is None else rows
-    scores, cost, target = workload.trace.scores[served], workload.cost[served], workload.terms.target
+    scores, cost, target = workload.trace.scores[served], workload.cost[served], workload.target
     mean_score, mean_cost = scores.mean(axis=0), cost.mean(axis=0)
     singles = [
         Reference(name, float(mean_score @ shares), float(mean_cost @ shares), shares)

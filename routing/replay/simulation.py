@@ -1,21 +1,23 @@
 """Running a routing policy over a trace, with simulated users whose feedback is sparse, one-sided and late."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.assessment import Assessment, assess
-from routing.engine.inputs import Requests, Terms
+from routing.engine.costs import JudgePrice
+from routing.engine.inputs import NO_LABEL, Requests, Terms
 from routing.engine.learning import update
 from routing.engine.policy import Choices, Policy
 from routing.engine.state import Divergence, State, Status
 from routing.replay.baselines import Minimal, SlaRouter
 from routing.replay.ledger import Ledger
+from routing.replay.payback import judge_price
 from routing.replay.scenario import Scenario
 from routing.replay.workload import Workload
 from routing.replay.world import RatingHabits, World, parse_feedback
@@ -24,8 +26,9 @@ from routing.replay.world import RatingHabits, World, parse_feedback
 class Router(Protocol):
     @property
     def state(self) -> State: ...
-    @property
-    def rates(self) -> tuple[float, float]: ...
+    def noted(self, terms: Terms) -> dict[str, float]:
+        """What is logged with each of the latest choices, by its name in the engine's rows."""
+
     def choose(self, terms: Terms, requests: Requests) -> Choices: ...
     def learn(self, terms: Terms) -> None: ...
 
@@ -36,28 +39,20 @@ class Product:
     def __init__(self, terms: Terms, ledger: Ledger, rng: np.random.Generator) -> None:
         self._ledger = ledger
         self._choice_rng, self._rng = rng.spawn(2)
-        self.state = update(None, terms, window=ledger.window, routed=0, counted=0, log=ledger, rng=self._rng)
+        self.state = update(None, terms, window=ledger.window, counts=ledger.counts, log=ledger, rng=self._rng)
 
-    @property
-    def rates(self) -> tuple[float, float]:
-        return self.state.learner.complaint_rate, self.state.learner.praise_rate
+    def noted(self, terms: Terms) -> dict[str, float]:
+        return {
+            name: getattr(self._policy, name) for name in ("target", "target_error", "complaint_rate", "praise_rate")
+        }
 
     def choose(self, terms: Terms, requests: Requests) -> Choices:
-        allowed = np.ones((len(requests), len(terms.pool)), bool)
-        return Policy(terms, self.state).choose(requests, allowed=allowed, rng=self._choice_rng)
+        self._policy, allowed = Policy(terms, self.state), np.ones((len(requests), len(terms.pool)), bool)
+        return self._policy.choose(requests, allowed=allowed, rng=self._choice_rng)
 
     def learn(self, terms: Terms) -> None:
         log = self._ledger
-        self.state = update(
-            self.state,
-            terms,
-            window=log.window,
-            routed=log.count,
-            counted=log.count,
-            log=log,
-            rng=self._rng,
-            pace=log.pace,
-        )
+        self.state = update(self.state, terms, window=log.window, counts=log.counts, log=log, rng=self._rng)
 
 
 POLICIES: dict[str, Callable[[Terms, Ledger, np.random.Generator], Router]] = {
@@ -90,7 +85,11 @@ class Run:
     model: Ints  # Indexes the trace's models.
     audit: Bools
     score: Floats
-    cost: Floats  # USD, without audits.
+    cost: Floats  # USD, of the model that answered.
+    tried: Bools  # This and the next have a column for each of the trace's models.
+    judged: Bools
+    trial_cost: Floats
+    judge_cost: Floats  # Of every audit and trial, whoever answered it.
     timeline: list[Step]
     state: State
     assessment: Assessment
@@ -102,6 +101,10 @@ class Run:
     @property
     def cost_usd(self) -> float:
         return float(self.cost.sum())
+
+    @property
+    def all_in(self) -> Floats:
+        return self.cost + self.trial_cost + self.judge_cost
 
     @property
     def audits(self) -> int:
@@ -118,17 +121,24 @@ def simulate(
     requests: int | None = None,
     seed: int = 0,
     scenario: Scenario | None = None,
+    judge: JudgePrice | None = None,
+    warm_start: int = 0,
     progress: Callable[[int], object] | None = None,
 ) -> Run:
     """Replay `requests` requests, by default the trace's length. `progress` is told how many are done so far."""
     feedback = parse_feedback(feedback) if isinstance(feedback, str) else feedback
     audit_rate = next(rate for rate in (audit_rate, feedback.audit_rate, workload.terms.audit_rate) if rate is not None)
-    workload = replace(workload, terms=replace(workload.terms, audit_rate=audit_rate))
-    requests, scenario = requests or len(workload.trace), scenario or Scenario()
+    judge, terms = judge or judge_price(workload), replace(workload.terms, audit_rate=audit_rate)
+    if policy != "sla":  # The published rules know neither trials nor `max_drop`.
+        terms = replace(terms, target=workload.target, max_drop=None, trials=False)
+    workload = replace(workload, terms=replace(terms, judge=judge if terms.trials else None))
+    requests, scenario = requests or len(workload.trace) - warm_start, scenario or Scenario()
     world_rng, router_rng = np.random.default_rng(seed).spawn(2)
-    world = World(workload, feedback, feedback_delay, scenario, world_rng)
+    world = World(workload, feedback, feedback_delay, scenario, judge, world_rng)
     ledger = Ledger(workload.words, requests, feedback_delay, scenario.window_requests)
     replay = _Replay(workload, world, ledger, POLICIES[policy](world.terms, ledger, router_rng))
+    if warm_start:
+        replay.import_examples(warm_start)
     changes = {change.at for change in scenario.change if change.at < requests}
     bursts = [range(change.at + 1, change.at + change.burst) for change in scenario.change]
     updates = {at for at in range(0, requests, scenario.update_every) if not any(at in burst for burst in bursts)}
@@ -146,11 +156,18 @@ def simulate(
 class _Replay:
     def __init__(self, workload: Workload, world: World, ledger: Ledger, router: Router) -> None:
         self._trace, self._world, self._ledger, self._router = workload.trace, world, ledger, router
-        self._served: list[tuple[Ints, Ints, Bools, Floats, Floats]] = []
+        self._served: list[tuple[Any, ...]] = []
         self._uses = np.zeros(len(self._trace.models), int)
         self._timeline: list[Step] = []
         self._terms = world.terms
         ledger.use(self._terms)
+
+    def import_examples(self, prompts: int) -> None:
+        rows, model, score, output = self._world.take_out(prompts)
+        sizes = {"input_tokens": self._trace.input_tokens[rows], "output_tokens": output, "billed_tokens": np.nan}
+        place = self._world.pool.searchsorted(model)
+        self._ledger.add_examples(self._terms, place, row=rows, due=-1, judge=NO_LABEL, score=score, **sizes)
+        self._router.learn(self._terms)
 
     def apply(self, scenario: Scenario, at: int) -> None:
         changes, pool = [change for change in scenario.change if change.at == at], self._world.pool
@@ -166,10 +183,26 @@ class _Replay:
         requests = Requests(self._ledger.words[rows], self._trace.input_tokens[rows], self._trace.repeated[rows])
         choices = self._router.choose(self._terms, requests)
         model = self._world.pool[choices.model]
-        answers = self._world.answer(rows, model)
-        self._ledger.record(self._terms, rows, requests, choices, self._router.rates, answers)
+        tried = np.zeros((count, len(self._uses)), bool)
+        tried[:, self._world.pool] = choices.trials
+        answers = self._world.answer(rows, model, choices.audit, tried)
+        self._noted, trials = self._router.noted(self._terms), answers.trials
+        self._ledger.record(self._terms, self._world.pool, rows, requests, choices, self._noted, answers)
+        tried[:], tried[trials.request, trials.model] = False, True
         self._uses += np.bincount(model, minlength=len(self._uses))
-        self._served.append((rows, model, choices.audit, answers.score, answers.cost))
+        self._served.append(
+            (
+                rows,
+                model,
+                choices.audit,
+                answers.score,
+                answers.cost,
+                tried,
+                trials.judged,
+                trials.trial_usd,
+                trials.judge_usd,
+            )
+        )
 
     def learn(self, *, all_feedback: bool) -> None:
         self._ledger.settle(everything=all_feedback)
@@ -178,7 +211,7 @@ class _Replay:
         self._timeline.append(
             Step(
                 requests=self._ledger.count,
-                target=self._terms.target,
+                target=self._noted["target"],
                 estimate=found.estimate,
                 low=found.low,
                 high=found.high,
@@ -190,5 +223,6 @@ class _Replay:
         )
 
     def finish(self) -> Run:
-        row, model, audit, score, cost = map(np.concatenate, zip(*self._served, strict=True))
-        return Run(row, model, audit, score, cost, self._timeline, self._router.state, assess(self._ledger.window))
+        names = [field.name for field in fields(Run)]
+        columns = dict(zip(names, map(np.concatenate, zip(*self._served, strict=True)), strict=False))
+        return Run(**columns, timeline=self._timeline, state=self._router.state, assessment=assess(self._ledger.window))

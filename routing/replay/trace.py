@@ -32,6 +32,7 @@ class Trace:
     ids: Sequence[str | int]  # [request]
     estimated_tokens: Floats  # [request]
     tokens: Floats  # [4, request, model], in the order of `Tokens`
+    same_as: Ints | None = None  # [turn, model]: models with the same number here gave the same answer.
     left_out: int = 0  # The file's prompts that belong to other tasks.
 
     def __len__(self) -> int:
@@ -55,7 +56,10 @@ class Trace:
 
     def with_models(self, models: Sequence[int]) -> "Trace":
         names = tuple(self.models[model] for model in models)
-        return replace(self, models=names, scores=self.scores[:, models], tokens=self.tokens[:, :, models])
+        same_as = None if self.same_as is None else self.same_as[:, models]
+        return replace(
+            self, models=names, scores=self.scores[:, models], tokens=self.tokens[:, :, models], same_as=same_as
+        )
 
 
 def read_records(path: str | Path) -> list[TraceLine]:
@@ -102,6 +106,7 @@ def trace_of(records: Sequence[TraceLine], models: Sequence[str], task: str | No
         ids=[record.line if record.id is None else record.id for record in requests],
         estimated_tokens=np.array(estimated, dtype=np.float64),
         tokens=np.array(tokens, dtype=np.float64).transpose(2, 0, 1),
+        same_as=np.array([_same_as(turn[-1], models) for turn in turns]),
         left_out=len(records) - len(kept),
     )
 
@@ -121,6 +126,11 @@ def _turns(records: Sequence[TraceLine]) -> list[list[TraceLine]]:
         turn.append(record)
         unfinished[hash(transcript(record.conversation))].append(turn)
     return sorted(turns, key=lambda turn: turn[0].line)
+
+
+def _same_as(record: TraceLine, models: Sequence[str]) -> list[int]:
+    answers = [record.outcomes[model].answer for model in models]
+    return [at if answer in (None, "") else answers.index(answer) for at, answer in enumerate(answers)]
 
 
 def _tokens(record: TraceLine, model: str, estimate: float, source: str | Path) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from routing.config.input_files import InputError, suggest
 from routing.config.schema import Config, default_safe_model, read_config
-from routing.engine.inputs import PoolModel, Terms
+from routing.engine.inputs import USUAL_LEVEL, PoolModel, Terms
 from routing.engine.words import Words, count_words, stack_words
 from routing.replay.records import folded
 from routing.replay.trace import Trace, read_records, tasks_in, trace_of
@@ -27,6 +27,11 @@ class Workload:
     @classmethod
     def of(cls, task: str, trace: Trace, terms: Terms) -> Workload:
         return cls(task, trace, terms, stack_words([count_words(prompt) for prompt in trace.prompts]))
+
+    @cached_property
+    def target(self) -> float:
+        """With `max_drop`, what that comes to on the whole trace."""
+        return self.terms.target_at(float(self.trace.scores[:, self.terms.safe].mean()))
 
     @cached_property
     def cost(self) -> NDArray[np.float64]:
@@ -70,7 +75,9 @@ def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
     if not pool:
         raise InputError(f"{source}: tasks.{slug}.models: every model is switched off or retired")
     return Terms(
-        target=task.target,
+        target=task.target or USUAL_LEVEL,
+        max_drop=task.max_drop,
+        trials=task.trials is not False,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,
         pool=tuple(PoolModel(name, model.prices) for name, model in pool.items()),

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from routing.config.input_files import InputError
-from routing.engine.arrays import Floats, Ints
-from routing.engine.costs import safe_place
+from routing.engine.arrays import Bools, Floats, Ints
+from routing.engine.costs import JudgePrice, safe_place
 from routing.engine.inputs import NO_LABEL, Terms
-from routing.replay.scenario import Change, Scenario
+from routing.replay.scenario import Change, Judge, Scenario
 from routing.replay.workload import Workload
 
 MAX_DELAY = 20  # Times the mean delay.
@@ -48,6 +48,19 @@ def parse_feedback(text: str) -> RatingHabits:
 
 
 @dataclass(frozen=True, eq=False)
+class Trials:
+    """An entry for each trial of some requests, then the bill for each request's trials and verdicts."""
+
+    request: Ints
+    model: Ints
+    verdict: Ints
+    used: dict[str, Floats]
+    judged: Bools  # [requests, models]: the replies that the judge read.
+    trial_usd: Floats
+    judge_usd: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Answers:
     """What came of some requests. Each verdict is what its source would say, and the delays count requests."""
 
@@ -59,24 +72,35 @@ class Answers:
     judge: Ints
     rating_delay: Floats
     audit_delay: Floats
+    trials: Trials
 
 
 class World:
     """Models are numbered as in the trace, whether or not they are in the pool."""
 
     def __init__(
-        self, workload: Workload, feedback: RatingHabits, delay: float, scenario: Scenario, rng: np.random.Generator
+        self,
+        workload: Workload,
+        feedback: RatingHabits,
+        delay: float,
+        scenario: Scenario,
+        judge_price: JudgePrice,
+        rng: np.random.Generator,
     ) -> None:
         trace = self._trace = workload.trace
         scenario.check_names(trace.models, set(trace.topics))
         self._terms, self._feedback, self._delay, self._scenario = workload.terms, feedback, delay, scenario
-        self._order_rng, self._rng = rng.spawn(2)
+        self._order_rng, self._rng, self._trial_rng = rng.spawn(3)
+        self._judge_price, self._judge = judge_price, scenario.judge or (Judge() if workload.terms.judge else None)
+        unlike = np.tile(np.arange(len(trace.models)), (len(trace), 1))
+        self._same_as = unlike if trace.same_as is None else trace.same_as.copy()
         self._scores, self._tokens = trace.scores.copy(), trace.tokens.copy()
         self._models = list(workload.terms.pool)
         self._reprice()
         joining = {change.model for change in scenario.change if change.joins}
         self._present = np.array([name not in joining for name in trace.models])
         self._asked, self._upcoming = np.arange(len(trace)), np.arange(0)
+        self._taken_out = np.arange(0)
         topics, topic = np.unique(trace.topics, return_inverse=True)
         keenness = scenario.topic_reporting_spread ** self._rng.permutation(np.linspace(-0.5, 0.5, len(topics)))[topic]
         self._keenness = keenness / keenness.mean()
@@ -93,6 +117,13 @@ class World:
         named = self.pool.tolist().index(self._terms.safe) if self._present[self._terms.safe] else None
         return replace(self._terms, pool=pool, safe=safe_place([model.prices for model in pool], named))
 
+    def take_out(self, count: int) -> tuple[Ints, Ints, Floats, Floats]:
+        """Prompts that are never asked, as a file of results has them: each one's row, model, score and output."""
+        self._taken_out = self._trial_rng.permutation(self._asked)[:count]
+        self._asked = np.setdiff1d(self._asked, self._taken_out)
+        rows, model = np.repeat(self._taken_out, len(self.pool)), np.tile(self.pool, count)
+        return rows, model, self._scores[rows, model], self._used["output_tokens"][rows, model]
+
     def next_rows(self, count: int) -> Ints:
         """The trace's next rows. It is reshuffled each time that it runs out."""
         while len(self._upcoming) < count:
@@ -100,7 +131,8 @@ class World:
         rows, self._upcoming = self._upcoming[:count], self._upcoming[count:]
         return rows
 
-    def answer(self, rows: Ints, model: Ints) -> Answers:
+    def answer(self, rows: Ints, model: Ints, audit: Bools, tried: Bools) -> Answers:
+        """`tried` is [requests, models]."""
         score = self._scores[rows, model]
         mood, speaks, answers, errs, reviews = self._rng.random((5, len(rows)))
         delays = self._delay * np.minimum(self._rng.exponential(size=(2, len(rows))), MAX_DELAY)
@@ -108,13 +140,38 @@ class World:
         rate = np.where(happy, self._feedback.praise_rate, self._feedback.complaint_rate) * self._keenness[rows]
         reviewer = np.where(answers < self._scenario.audits_answered, happy, NO_LABEL)
         verdict = np.full(len(rows), NO_LABEL)
-        if judge := self._scenario.judge:
+        if judge := self._judge:
             wrong = errs < np.where(happy, judge.fails_good, judge.passes_bad)
             verdict = np.where(reviewer == NO_LABEL, NO_LABEL, happy ^ wrong)
             reviewer = np.where(reviews < judge.reviewed, reviewer, NO_LABEL)
+        trials = self._try(rows, model, audit, tried, verdict)
         used = {name: sums[rows, model] for name, sums in self._used.items()}
         rating = np.where(speaks < rate, happy, NO_LABEL)
-        return Answers(score, self._cost[rows, model], used, rating, reviewer, verdict, *delays)
+        return Answers(score, self._cost[rows, model], used, rating, reviewer, verdict, delays[0], delays[1], trials)
+
+    def _try(self, rows: Ints, served: Ints, audit: Bools, tried: Bools, verdicts: Ints) -> Trials:
+        """Replies with the same answer are read once. A tool loop cannot be tried, since the application runs it."""
+        trace = self._trace
+        judged = audit[:, None] & (served[:, None] == np.arange(len(trace.models)))
+        request, model = np.nonzero(tried & ((verdicts != NO_LABEL) & (trace.ends - trace.starts == 1)[rows])[:, None])
+        mood, errs = self._trial_rng.random((2, len(request)))
+        happy, judge = mood < self._scores[rows[request], model], self._judge or Judge()
+        said = (happy ^ (errs < np.where(happy, judge.fails_good, judge.passes_bad))).astype(int)
+        known = {(at, self._same_as[rows[at], served[at]]): verdicts[at] for at in set(request.tolist())}
+        for number, (at, each) in enumerate(zip(request.tolist(), model.tolist(), strict=True)):
+            judged[at, each] = (key := (at, self._same_as[rows[at], each])) not in known
+            said[number] = known.setdefault(key, said[number])
+        last = trace.ends[rows] - 1
+        read = trace.estimated_tokens[last, None] + self._tokens[1, last]
+        return Trials(
+            request,
+            model,
+            said,
+            {name: sums[rows[request], model] for name, sums in self._used.items()},
+            judged,
+            trial_usd=np.bincount(request, self._cost[rows[request], model], len(rows)).astype(np.float64),
+            judge_usd=(judged * self._judge_price.usd(read)).sum(axis=1),
+        )
 
     def _reprice(self) -> None:
         trace = replace(self._trace, tokens=self._tokens)
@@ -131,9 +188,12 @@ class World:
         index = most_used if change.model is None else self._trace.models.index(change.model)
         self._change_model(change, index)
         if change.target is not None:
-            self._terms = replace(self._terms, target=change.target)
+            self._terms = replace(self._terms, target=change.target, max_drop=None)
         if change.topics is not None:
-            self._asked, self._upcoming = np.flatnonzero(np.isin(self._trace.topics, change.topics)), np.arange(0)
+            self._asked, self._upcoming = (
+                np.setdiff1d(np.flatnonzero(np.isin(self._trace.topics, change.topics)), self._taken_out),
+                np.arange(0),
+            )
         if change.reporting_factor is not None:
             self._keenness = self._keenness * change.reporting_factor
 
@@ -143,6 +203,8 @@ class World:
             other = self._trace.models.index(change.answers_like)
             scores[:], self._tokens[:, :, index] = self._trace.scores[:, other], self._trace.tokens[:, :, other]
             model = replace(model, key=f"{self._trace.models[index]}@{change.at}")
+        if change.loses_points or change.answers_like is not None:  # Its recorded answers are no longer its own.
+            self._same_as[:, index] = -1 - index
         if change.loses_points:
             # A loss spoils a share of the good answers, and a gain mends a share of the bad.
             room = scores if change.loses_points > 0 else 1 - scores

@@ -12,7 +12,7 @@ from feedback.rollups.buckets import HOUR, floor_to
 from feedback.rollups.read import read_runs, sum_by
 from feedback.rollups.usage import Usage
 from routing.engine.assessment import MIN_AUDITS
-from routing.engine.policy import TRIAL_REQUESTS
+from routing.engine.policy import UNVERIFIED_FOR
 from routing.ids import first_id_at
 
 MISSING_RATINGS = 25  # Chance alone leaves this many out about once in a hundred billion times.
@@ -122,7 +122,7 @@ def _too_few_audits(context: AlertContext) -> Iterator[Finding]:
     """Verdicts come, or few are asked for, and still a whole window has too few to verify the task."""
     task, assessment = context.task, context.task_status.assessment
     too_few = (
-        context.task_status.status == "unverified" and assessment.answers and context.progress.routed >= TRIAL_REQUESTS
+        context.task_status.status == "unverified" and assessment.answers and context.progress.routed >= UNVERIFIED_FOR
     )
     if not too_few or task.pinned_model_id or not task.audit_rate or context.time_of(0) > context.window_start:
         return

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routing.engine.inputs import NO_LABEL
+from routing.engine.learner import Learner
 from routing.engine.predictor_file import from_bytes, to_bytes
 from routing.engine.regression import sigmoid
-from routing.engine.state import Learner, Steering
+from routing.engine.state import Steering
 from routing.engine.training import RECENT_ROWS
 from tests.support.synthetic import ANY_ROWS, learn, make_rows, make_terms, users
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from routing.engine.audits import audit_probability
 from routing.engine.inputs import Requests
+from routing.engine.learner import Learner
 from routing.engine.policy import Policy
-from routing.engine.state import Learner, State, Steering
+from routing.engine.state import State, Steering
 from routing.engine.words import stack_words
 from tests.support.synthetic import make_terms
 

@@ -1,0 +1,27 @@
+from django.db import models
+
+from routing.models import Decision, LanguageModel, Task
+from routing.models.links import LOOSE
+
+
+class Trial(models.Model):
+    """Another model's reply to a real request, which only the judge saw. The reply itself is not kept."""
+
+    decision = models.ForeignKey(Decision, related_name="trials", **LOOSE)
+    task = models.ForeignKey(Task, related_name="+", **LOOSE)
+    model = models.ForeignKey(LanguageModel, related_name="+", **LOOSE)
+    model_revision = models.IntegerField()
+    judge_revision = models.IntegerField()
+    called_at = models.DateTimeField()
+    cost_usd = models.FloatField()  # The reply's and its verdict's. The most that they can cost, until `done`.
+    done = models.BooleanField(default=False)
+    satisfied = models.BooleanField(null=True)
+    input_tokens = models.IntegerField(null=True)  # As the model counted them.
+    output_tokens = models.IntegerField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["decision", "model"], name="one_trial_of_a_model")]
+        indexes = [models.Index(fields=["task", "called_at"], name="trial_time")]
+
+    def __str__(self) -> str:
+        return f"{self.decision_id}: {self.model_id}"
