@@ -1,7 +1,7 @@
 """A trace: recorded prompts, and how well and at what length each model answered them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -81,12 +81,24 @@ def tasks_in(records: Sequence[TraceLine]) -> list[str]:
     return sorted({folded(task) for task in {record.task for record in records} if task})
 
 
-def trace_of(records: Sequence[TraceLine], models: Sequence[str], task: str | None, *, source: str | Path) -> Trace:
+def trace_of(
+    records: Sequence[TraceLine],
+    models: Sequence[str],
+    task: str | None,
+    *,
+    source: str | Path,
+    complete: bool = True,
+    aliases: Mapping[str, str] | None = None,
+) -> Trace:
+    """Unless `complete`, a prompt may lack some models: their scores and tokens are NaN.
+
+    `aliases` maps another name that the file may use, such as the upstream one, to the model's.
+    """
     kept = [record for record in records if not task or not record.task or folded(record.task) == folded(task)]
     if not kept:
         raise InputError(f'{source}: no prompt belongs to the task "{task}" ({suggest(task or "", tasks_in(records))})')
-    _respell(kept, models)
-    if problems := _missing_outcomes(kept, models):
+    _respell(kept, models, aliases or {})
+    if problems := _missing_outcomes(kept, models) if complete else _no_outcomes(kept, models):
         raise InputError(*(f"{source}: {problem}" for problem in problems))
     turns, reader = _turns(kept), QuestionReader()
     requests = [record for turn in turns for record in turn]
@@ -100,7 +112,7 @@ def trace_of(records: Sequence[TraceLine], models: Sequence[str], task: str | No
         prompts=[first.question or reader.read(first.conversation)[1] for first, *_ in turns],
         topics=[turn[-1].topic or "" for turn in turns],
         models=tuple(models),
-        scores=np.array([[turn[-1].outcomes[model].score for model in models] for turn in turns]),
+        scores=np.array([[_score(turn[-1], model) for model in models] for turn in turns]),
         repeated=np.array([sizes[id(first)][1] for first, *_ in turns]),
         starts=np.cumsum([0, *map(len, turns[:-1])]),
         ids=[record.line if record.id is None else record.id for record in requests],
@@ -129,12 +141,17 @@ def _turns(records: Sequence[TraceLine]) -> list[list[TraceLine]]:
 
 
 def _same_as(record: TraceLine, models: Sequence[str]) -> list[int]:
-    answers = [record.outcomes[model].answer for model in models]
+    answers = [record.outcomes[model].answer if model in record.outcomes else None for model in models]
     return [at if answer in (None, "") else answers.index(answer) for at, answer in enumerate(answers)]
 
 
+def _score(record: TraceLine, model: str) -> float:
+    return record.outcomes[model].score if model in record.outcomes else np.nan
+
+
 def _tokens(record: TraceLine, model: str, estimate: float, source: str | Path) -> tuple[float, ...]:
-    reply = record.outcomes[model]
+    if (reply := record.outcomes.get(model)) is None:
+        return (np.nan,) * 4
     sent = estimate if reply.input_tokens is None else reply.input_tokens
     if reply.cached_tokens + reply.cache_write_tokens > sent:
         raise InputError(
@@ -144,9 +161,10 @@ def _tokens(record: TraceLine, model: str, estimate: float, source: str | Path) 
     return sent, reply.output_tokens, reply.cached_tokens, reply.cache_write_tokens
 
 
-def _respell(records: Sequence[TraceLine], models: Sequence[str]) -> None:
+def _respell(records: Sequence[TraceLine], models: Sequence[str], aliases: Mapping[str, str]) -> None:
     """Let an outcome under "GPT-4o " count for the model "gpt-4o", unless that has its own."""
-    spelt, exact = {folded(model): model for model in models}, set(models)
+    spelt = {folded(alias): model for alias, model in aliases.items()} | {folded(model): model for model in models}
+    exact = set(models)
     for record in records:
         if not exact <= record.outcomes.keys():
             for name in sorted(record.outcomes.keys() - exact):
@@ -162,3 +180,10 @@ def _missing_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> li
         for model in models
         if model not in record.outcomes
     ]
+
+
+def _no_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:
+    recorded = {model for record in records for model in record.outcomes}
+    if recorded.isdisjoint(models):
+        return [f"has outcomes for {', '.join(sorted(recorded)) or 'no model'}, and none for {', '.join(models)}"]
+    return []
