@@ -6,18 +6,15 @@ import time
 from collections import defaultdict
 from functools import partial
 from math import inf
-from typing import Any
 
+from feedback.judge.hearing import Heard, expected_tokens, hear
 from feedback.judge.queue import Case, JudgeFailed, claim_next, put_back, record, verdict_record
-from feedback.judge.verdicts import most_input_tokens, read_verdict
-from routing.engine.costs import Tokens
 from routing.log.database_threads import DatabaseThreads
 from routing.models import Task
 from routing.upstream.circuit_breaker import CircuitBreaker
 from routing.upstream.client import Endpoint, Endpoints
 from routing.upstream.failures import Failure
 from routing.upstream.quirks import Quirks
-from routing.upstream.replies import ModelReply
 
 logger = logging.getLogger(__name__)
 
@@ -80,40 +77,18 @@ class _TaskRun:
             await self._hear(case)
 
     async def _hear(self, case: Case) -> None:
-        model, answer = self._endpoint.model, ModelReply()
-        expected = Tokens(most_input_tokens(case.question) // 2, 0)
         self._breaker.calling()
         try:
-            answer.take_whole(await self._ask(case.question))
+            heard = await hear(self._endpoint, case.question, case.material)
         except Failure as failure:
             self._note(failure)
             if failure.fault.value.blames_model and not failure.maybe_billed:
                 await self._database.run(partial(put_back, case), timeout_s=QUERY_TIMEOUT_S)
                 return
-            verdict = verdict_record(case, None, model.prices.usd(expected) if failure.maybe_billed else 0)
+            heard = Heard(None, failure.maybe_billed * self._endpoint.model.prices.usd(expected_tokens(case.question)))
         else:
             self._breaker.answered()
-            cost_usd = model.prices.usd(answer.usage(lambda: expected).tokens)
-            satisfied = read_verdict(answer.text, *case.material.texts)
-            # Only its reply shows some servers to be of a kind that silently drops what does not fit.
-            if expected.input > (self._endpoint.context_tokens or inf):
-                satisfied = None
-            verdict = verdict_record(case, satisfied, cost_usd)
-        await self._database.run(partial(record, verdict), timeout_s=QUERY_TIMEOUT_S)
-
-    async def _ask(self, question: dict[str, Any]) -> Any:
-        """With structured output, until the endpoint has shown that it answers only without."""
-        quirks, plain = self._endpoint.quirks, {key: part for key, part in question.items() if key != "response_format"}
-        if not quirks.json_schema or plain == question:
-            return await self._endpoint.complete(plain)
-        try:
-            return await self._endpoint.complete(question)
-        except Failure as failure:
-            if failure.fault.value.blames_model:
-                raise
-        reply = await self._endpoint.complete(plain)
-        quirks.json_schema = False
-        return reply
+        await self._database.run(partial(record, verdict_record(case, *heard)), timeout_s=QUERY_TIMEOUT_S)
 
     def _note(self, failure: Failure) -> None:
         # The endpoint's own words about a refused request may quote the text under review.

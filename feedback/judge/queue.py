@@ -1,27 +1,25 @@
-"""Which audit the judge gets next, and what its cap has paid for.
+"""Which audit the judge gets next.
 
 Audits go in the order of a random lot, and the cap is released evenly over the day. So a cap that binds leaves a random
 sample of all hours and lengths, rather than the morning's traffic or the short answers.
 """
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Sum
 
 from feedback.intake.record import new_feedback
-from feedback.judge.verdicts import Material, most_input_tokens, question_for
+from feedback.judge.daily_cap import has_room
+from feedback.judge.hearing import most_tokens
+from feedback.judge.verdicts import Material, question_for
 from feedback.models import Feedback, JudgeCall, Signal, Source
-from feedback.rollups.buckets import DAY, floor_to
 from routing import clock
-from routing.engine.costs import Tokens
 from routing.log.records import write_records
 from routing.models import Decision, LanguageModel, Task
 
-HEAD_START = 0.1  # The share of the cap that is there at midnight.
 DISCARDED_AT_ONCE = 50
 
 
@@ -66,25 +64,17 @@ def claim_next(task: Task, judge: LanguageModel, context_tokens: int | None) -> 
             waiting.filter(pk__in=discarded).delete()
         if case is None:
             continue
-        most_usd = judge.prices.usd(Tokens(most_input_tokens(case.question), case.question["max_tokens"]))
+        most_usd = judge.prices.usd(most_tokens(case.question))
         with transaction.atomic():
             # Two workers can get here with the same audit, or with the last of the cap. The task's row orders them.
             current = Task.objects.select_for_update(no_key=True).get(pk=task.pk)
-            if current.judge_revision != task.judge_revision or not _has_room(current, most_usd, now):
+            if 0 < (cap := current.judge_daily_cap_usd) < most_usd:
+                raise JudgeFailed(f"its daily cap of ${cap:g} is less than one verdict may cost (${most_usd:.2g})")
+            if current.judge_revision != task.judge_revision or not has_room(current, most_usd, now):
                 return None
             if waiting.filter(pk=case.decision_id).update(called_at=now, cost_usd=most_usd):
                 return case
     return None
-
-
-def _has_room(task: Task, most_usd: float, now: datetime) -> bool:
-    cap, midnight = task.judge_daily_cap_usd, floor_to(now.timestamp(), DAY)
-    if 0 < cap < most_usd:
-        raise JudgeFailed(f"its daily cap of ${cap:g} is less than one verdict may cost (${most_usd:.2g})")
-    today = JudgeCall.objects.filter(task=task, called_at__gte=datetime.fromtimestamp(midnight, UTC))
-    spent = today.aggregate(usd=Sum("cost_usd"))["usd"] or 0.0
-    released = cap * (HEAD_START + (now.timestamp() - midnight) / DAY)
-    return bool(spent <= released and spent + most_usd <= cap)
 
 
 def put_back(case: Case) -> None:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from functools import partial
 from hashlib import sha256
@@ -19,7 +19,6 @@ from feedback.models import Progress, Settlement
 from feedback.rollups.read import window_start, window_totals
 from routing import clock
 from routing.engine import predictor_file
-from routing.engine.inputs import Counts
 from routing.engine.learner import Learner
 from routing.engine.learning import update
 from routing.engine.state import State
@@ -88,8 +87,8 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
         update,
         terms=terms,
         window=window.sla.strata(),
-        control=window.control.sla.strata(),
-        counts=Counts(progress.routed, progress.counted, _pace(task, window.usage.sum("answered"), now), *examples),
+        control=window.control.strata(),
+        counts=replace(counts, pace=_pace(task, window.usage.sum("answered"), now)),
         log=log,
         rng=rng,
         stale=bool(snapshot and snapshot.basis == STALE),

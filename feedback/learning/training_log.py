@@ -10,9 +10,11 @@ from feedback.models import Example, Progress, Settlement, Trial
 from feedback.models.settlement import TURN_COLUMNS, TURN_TOTALS
 from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
 from routing.engine.arrays import Ints
-from routing.engine.inputs import NO_LABEL, Among, Rows, example_rows
+from routing.engine.inputs import NO_LABEL, Among, Counts, Rows, example_rows
 from routing.engine.words import Words, stack_words
-from routing.models import LanguageModel, Task
+from routing.models import LanguageModel, Task, TrialRequest
+
+FIRST_TRIAL_BY = 20  # Turns. Without one by then, the traffic is of a kind that allows none.
 
 _SETTLED = (*SETTLED, "model_id", "model_revision", "tokens_counted", "cached_tokens", "output_tokens")
 _DECIDED = (*DECIDED, "judge_revision", "opening_tokens", "repeated", "moved")
@@ -59,8 +61,14 @@ class DecisionLog:
         columns["judge"][columns["judge_revision"] < self._task.first_counted_revision] = np.nan
         return engine_rows(columns, self._places(columns), _words(found) if word_format else None)
 
-    def example_count(self) -> int:
-        return Example.objects.filter(task=self._task).count() + self._trials().count()
+    def counts(self) -> Counts:
+        progress, tried = self._progress, self._trials().count()
+        waiting = TrialRequest.objects.filter(task=self._task).count()
+        examples = Example.objects.filter(task=self._task).count() + tried
+        arrive = bool(tried or waiting or progress.counted < FIRST_TRIAL_BY)
+        return Counts(
+            progress.routed, progress.counted, examples=examples, trials_waiting=waiting, trials_arrive=arrive
+        )
 
     def examples(self, count: int, *, word_format: int) -> Rows:
         imported = Example.objects.filter(task=self._task).order_by("-pk")
@@ -72,7 +80,7 @@ class DecisionLog:
             .order_by("-called_at")
             .values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count],
         ]
-        found = sorted(reversed(found), key=itemgetter(0))[-count:]
+        found = sorted(found[::-1], key=itemgetter(0))[-count:]
         columns = columns_of(list(_EXAMPLE), [row[:-1] for row in found])
         model = self._places(columns)
         del columns["model_id"], columns["model_revision"]

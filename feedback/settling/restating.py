@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from math import nan
 
 import numpy as np
+from django.db.models import Sum
 
 from feedback.intake.record import feedback_by_decision, latest_by_source
-from feedback.models import Exclusion, Feedback, Progress, Settlement, Source
+from feedback.models import Exclusion, Feedback, Progress, Settlement, Source, Trial
 from feedback.models.settlement import TURN_TOTALS
 from feedback.rollups.usage import Usage
 from feedback.settling.facts import Facts
@@ -75,6 +76,8 @@ class _News:
         ids = among({facts.id for facts in decisions} | turns.steps)
         self.outcomes = {outcome.decision_id: outcome for outcome in Outcome.objects.filter(pk__in=ids)}
         self._feedback = feedback_by_decision(Feedback.objects.filter(decision__in=ids))
+        trials = Trial.objects.filter(decision__in=among(facts.id for facts in decisions if facts.audit), done=True)
+        self._trials_usd = dict(trials.values_list("decision").annotate(Sum("cost_usd")))
         self._exclusions = list(Exclusion.objects.filter(lifted=False))
 
     def settlement(self, facts: Facts) -> Settlement:
@@ -101,6 +104,7 @@ class _News:
             cost_reported=False,
             safe_model_id=safe_model_id(facts),
             safe_cost_usd=facts.safe_cost_usd / facts.expected_calls,
+            trial_cost_usd=self._trials_usd.get(facts.id, 0),
             rater=facts.user or facts.conversation,
             usage_columns=len(Usage.COLUMNS),
             evidence_columns=len(Evidence.COLUMNS),

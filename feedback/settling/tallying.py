@@ -17,7 +17,7 @@ _SETTLED = (
     *SETTLED,
     *("model_id", "answered", "step", "failed", "excluded", "latency_ms", "first_token_ms"),
     *("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
-    *("cost_usd", "cost_reported", "safe_model_id", "safe_cost_usd", "judge_cost_usd"),
+    *("cost_usd", "cost_reported", "safe_model_id", "safe_cost_usd", "judge_cost_usd", "trial_cost_usd"),
     *("usage_columns", "evidence_columns"),
 )
 _DECIDED = (*DECIDED, "task_id", "judge_revision")
@@ -62,6 +62,7 @@ def usage_of(columns: Columns) -> Usage:
         safe_cost_usd=columns["safe_cost_usd"],
         explored_cost_usd=columns["explored"] * cost,
         judge_cost_usd=columns["judge_cost_usd"],
+        trial_cost_usd=columns["trial_cost_usd"],
         input_tokens=columns["input_tokens"],
         output_tokens=np.nan_to_num(columns["output_tokens"]),
         cached_tokens=columns["cached_tokens"],

@@ -10,12 +10,12 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import QuerySet
 
-from feedback.models import Feedback, JudgeCall, Rollup, Settlement
+from feedback.models import Feedback, JudgeCall, Rollup, Settlement, Trial
 from feedback.rollups.buckets import KEPT_FOR_S, SPANS, decisions_kept_from
 from routing import clock
 from routing.ids import first_id_at
-from routing.log.erasure import scrub_files
-from routing.models import Decision, Erasure, Outcome, PromptText, ResponseText, Task
+from routing.log.erasure import TEXTS, scrub_files
+from routing.models import Decision, Erasure, Outcome, Task
 
 JOB = "retention"
 BATCH = 1000
@@ -36,7 +36,7 @@ def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> Non
 def _batches(now: datetime) -> Iterator[None]:
     tasks = list(Task.objects.all())
     for task in tasks:  # Text first: its expiry is a promise, the rest is housekeeping.
-        for text in (PromptText, ResponseText):
+        for text in TEXTS:
             expired = text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days))
             yield from _delete(expired, by="created_at")
     yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - JudgeCall.WAITS_FOR - timedelta(days=1))))
@@ -49,7 +49,7 @@ def _batches(now: datetime) -> Iterator[None]:
     first_kept = first_id_at(decisions_kept_from(now) - timedelta(days=1))
     while ids := list(Decision.objects.filter(pk__lt=first_kept).order_by("pk").values_list("pk", flat=True)[:BATCH]):
         with transaction.atomic():
-            for model in (Feedback, Settlement, Outcome, PromptText, ResponseText):
+            for model in (Feedback, Settlement, Outcome, Trial, *TEXTS):
                 model._default_manager.filter(decision__in=ids).delete()
             Decision.objects.filter(pk__in=ids).delete()
         yield

@@ -221,7 +221,8 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         if task.stores_text(audited=audit):
             records.append(_prompt_text(decision, ask))
         to_try = []
-        if audit and live.terms.trials and ask.turn is None and reason != Reason.LEARNER_FAULT:
+        judged = audit and (ask.allow is None or task.judge_model_id in ask.allow)
+        if judged and live.terms.trials and ask.turn is None and not faulty:
             drawn = policy.trials_for(rng.random()) if overruled else choices.trials[len(decided)]
             to_try = [identities[at][0] for at in ranking[1:] if drawn[at]]
         models_in_order, request_usd = [pool[at] for at in ranking], cost[chosen] / calls[chosen]

@@ -123,7 +123,7 @@ class DecisionService:
     def _serve_unlogged(self, admitted: Admitted, decided: Decided) -> None:
         live = admitted.live
         decision = decided.decision = copy(decided.decision)  # A write that timed out may still be reading it.
-        decision.audit = False
+        decision.audit, decided.to_try = False, []
         if decision.reason != Reason.PINNED:
             predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}
             chances = [predicted.get(model.pk, 0) for model in live.pool]

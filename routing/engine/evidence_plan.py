@@ -37,7 +37,7 @@ def plan_evidence(
     if terms.trials:
         hopeful = prospects.shares(trials.HOPE) >= trials.USEFUL_SHARE if prospects else trials.first_tried(terms)
         missing = np.where(hopeful & ~is_safe, trials.FIRST_LABELS - labels - counts.trials_waiting, 0)
-        rates, wanted = (missing > 0).astype(np.float64), int(max(missing.max(), 0))
+        rates, wanted = (missing > 0).astype(np.float64), int(max(missing.max(), 0)) * counts.trials_arrive
         if prospects:
             unused = prospects.shares() < trials.USEFUL_SHARE
             worth = unused & prospects.worth_more_trials(judge_usd or 0, counts.counted, counts.pace)
@@ -46,7 +46,8 @@ def plan_evidence(
     urgency = max(
         (wanted > 0) * (URGENT_ON_SAFE_MODEL if on_safe_model else URGENT), (opening > 0) * audits.OPENING_URGENCY
     )
-    heavy = np.where(is_safe, SAFE_AUDITED * (measure_safe and not terms.trials), labels < audits.HEAVY_UNTIL)
+    tried = terms.trials and counts.trials_arrive
+    heavy = np.where(is_safe, SAFE_AUDITED * (measure_safe and not tried), labels < audits.HEAVY_UNTIL)
     room = bool(terms.audit_rate) and audits.has_room(terms.audit_rate, assessment)
     plan = AuditPlan(
         share_of_rate=audits.share_of_rate(

@@ -151,6 +151,7 @@ class Counts:
     pace: float = inf  # The routed answers that a whole window holds at its present rate.
     examples: int = 0
     trials_waiting: int = 0  # Requests whose trials have been drawn and not yet judged.
+    trials_arrive: bool = True  # False while no request has been of a kind that can be tried.
 
 
 class Log(Protocol):

@@ -85,7 +85,7 @@ def outlook_for(
         served = rows.routed & (rows.model >= 0)
         young = YoungTask(so_far, rows.model, served, counts.routed, covariance, losses, terms.safe, target)
         price, off_safe = young.safe_start(frontier, price)
-    if not terms.trials and needs_safe_labels(terms, assessment, safe_error):
+    if not (terms.trials and counts.trials_arrive) and needs_safe_labels(terms, assessment, safe_error):
         off_safe = min(off_safe, 1 - KEPT_ON_SAFE_MODEL)
 
     chosen, doubt = frontier.choices(price), np.sqrt(np.diag(covariance))

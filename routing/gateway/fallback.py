@@ -19,15 +19,17 @@ from routing.gateway.protocols.chat import ChatRequest
 from routing.gateway.relay import Relay
 from routing.http.asgi import Send, send_json, send_refusal
 from routing.log.outcomes import outcome_records
-from routing.models import ApiKey, LanguageModel, Outcome
+from routing.models import ApiKey, LanguageModel, Outcome, TrialRequest
 from routing.process.config_cache import LiveTask
 from routing.process.runtime import Runtime
 from routing.upstream.client import Endpoint, Endpoints
 from routing.upstream.failures import Failure, Fault
 from routing.upstream.replies import TokenCounts
+from routing.upstream.sse import write_json
 
 logger = logging.getLogger(__name__)
 
+MAX_TRIAL_BYTES = 2**21
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
 
@@ -165,11 +167,21 @@ class Fallback:
         )
         return outcome, model
 
+    def _trial_request(self, answered: LanguageModel) -> list[TrialRequest]:
+        decision, model_ids = self.decided.decision, [pk for pk in self.decided.to_try if pk != answered.pk]
+        body = write_json(repeatable) if (repeatable := self.chat.repeatable) else b""
+        if not (model_ids and 0 < len(body) <= MAX_TRIAL_BYTES):
+            return []
+        about = {"decision_id": decision.id, "task_id": decision.task_id, "created_at": decision.created_at}
+        return [TrialRequest(body=body, model_ids=model_ids, **about)]
+
     def _log_outcome(self) -> asyncio.Future[None] | None:
         """Returns the commit if the client should wait for it: a capped key's next request must see this cost."""
         outcome, model = self._outcome()
         response = self._relay.answer.text if self._relay and outcome.delivered else None
         records = outcome_records(outcome, self.live.task, model, response)
+        if self.decided.to_try and outcome.delivered:
+            records += self._trial_request(model)
         if self.key.monthly_cap_usd is None:
             self.runtime.writer.commit_soon(records)
             return None

@@ -9,11 +9,11 @@ from django.db.models import Exists, OuterRef, Q
 
 from routing import clock
 from routing.log.bulk import among
-from routing.models import Decision, Erasure, PromptText, ResponseText
+from routing.models import Decision, Erasure, PromptText, ResponseText, TrialRequest
 
 BATCH = 1000
 SUBJECTS = ("pk", "conversation", "user")
-TEXTS = (PromptText, ResponseText)
+TEXTS = (PromptText, ResponseText, TrialRequest)
 BLANKED = {"erased": True, "word_counts": b"", "older_word_counts": None}
 SCRUB_WAIT_MS = 250  # Writers wait meanwhile.
 

@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
                         to="routing.decision",
                     ),
                 ),
-                ("body", models.JSONField()),
+                ("body", models.BinaryField()),
                 ("model_ids", models.JSONField()),
             ],
             options={

@@ -186,5 +186,5 @@ class TrialRequest(StoredText):
     """A request as the gateway got it, kept until other models have been tried on it."""
 
     decision = decision_key("trial_request")
-    body = models.JSONField()
+    body = models.BinaryField()  # JSON, which may hold characters that a database refuses in text.
     model_ids = models.JSONField()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from routing.engine.costs import Prices
 from routing.engine.evidence import Evidence, tally
-from routing.engine.inputs import NO_LABEL, PoolModel, Rows, Terms
+from routing.engine.inputs import NO_LABEL, Counts, PoolModel, Rows, Terms
 from routing.engine.learning import update
 from routing.engine.regression import logit, sigmoid
 from routing.engine.words import stack_words
@@ -45,6 +45,9 @@ def make_rows(count, **columns):
         "model": 0,
         "routed": True,
         "target": 0.75,
+        "target_error": 0.0,
+        "example": False,
+        "score": np.nan,
         "predicted": 0.8,
         "complaint_rate": 0.4,
         "praise_rate": 0.05,
@@ -91,12 +94,15 @@ class FixedLog:
         kept = {"all": True, "waited": self.rows.waited, "probes": self.rows.audit_probability > 0}[among]
         return self.rows[np.flatnonzero(np.broadcast_to(kept, len(self.rows)))[-count:]]
 
+    def examples(self, count, *, word_format):
+        return self.rows[:0]
+
 
 def learn(rows, terms=None, previous=None):
     """One update over a whole log."""
-    counts = {"routed": len(rows), "counted": len(rows)}
+    counts = Counts(routed=len(rows), counted=len(rows))
     rng = np.random.default_rng(0)
-    return update(previous, terms or make_terms(), window=by_model(rows), log=FixedLog(rows), rng=rng, **counts)
+    return update(previous, terms or make_terms(), window=by_model(rows), log=FixedLog(rows), rng=rng, counts=counts)
 
 
 SHARE, LABEL = st.floats(0, 1), st.sampled_from([NO_LABEL, 0, 1])

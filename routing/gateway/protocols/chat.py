@@ -15,6 +15,17 @@ from routing.http.errors import Refusal
 from routing.models.links import MAX_ID_CHARS
 
 PARAMS = {"allow": "X-Slar-Allow", "input": "messages"}
+# Fields that have the provider search, or call a server, by itself.
+_ACTING_FIELDS = (
+    "web_search_options",
+    "search_parameters",
+    "enable_search",
+    "plugins",
+    "connectors",
+    "data_sources",
+    "mcp_servers",
+)
+_NOT_REPEATED = ("stream", "stream_options", "n", "store", "metadata")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 
 
@@ -26,6 +37,17 @@ class ChatRequest:
     @property
     def wants_usage(self) -> bool:
         return bool((self.body.get("stream_options") or {}).get("include_usage"))
+
+    @property
+    def repeatable(self) -> dict[str, Any] | None:
+        """The request for one whole reply that leaves no trace. None if sending it again would act at the provider."""
+        tools = self.body.get("tools") or []
+        run_by_client = isinstance(tools, list) and all(
+            isinstance(tool, dict) and tool.get("type") in ("function", "custom") for tool in tools
+        )
+        if not run_by_client or any(self.body.get(name) not in (None, False, []) for name in _ACTING_FIELDS):
+            return None
+        return {name: value for name, value in self.body.items() if name not in _NOT_REPEATED}
 
 
 def _invalid(param: str, problem: str) -> Refusal:

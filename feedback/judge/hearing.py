@@ -1,0 +1,61 @@
+"""One call to a judge."""
+
+import re
+from math import inf
+from typing import Any, NamedTuple
+
+from feedback.judge.verdicts import Material, most_input_tokens, read_verdict
+from routing.engine.costs import Tokens
+from routing.upstream.client import Endpoint
+from routing.upstream.failures import Failure
+from routing.upstream.replies import ModelReply
+
+SEARCHED_CHARS = 2_000  # A final answer stands at the end.
+
+
+class Heard(NamedTuple):
+    satisfied: bool | None  # None: the judge gave no verdict that can be read.
+    cost_usd: float
+
+
+def expected_tokens(question: dict[str, Any]) -> Tokens:
+    return Tokens(most_input_tokens(question) // 2, 0)
+
+
+def most_tokens(question: dict[str, Any]) -> Tokens:
+    return Tokens(most_input_tokens(question), question["max_tokens"])
+
+
+def answer_key(text: str, pattern: str) -> str:
+    r"""Replies with the same key share a verdict: their final answer where `pattern` finds one, else all their text.
+
+    >>> answer_key("Not Answer: A but Answer: B.", r"Answer: (\w)") == answer_key("So, Answer: B", r"Answer: (\w)")
+    True
+    """
+    found = re.findall(pattern, text[-SEARCHED_CHARS:]) if pattern else []
+    return f"answer {found[-1]}" if found and any(found[-1]) else f"text {text.strip()}"
+
+
+async def hear(endpoint: Endpoint, question: dict[str, Any], material: Material) -> Heard:
+    """Raises Failure."""
+    answer, expected = ModelReply(), expected_tokens(question)
+    answer.take_whole(await _ask(endpoint, question))
+    # Only its reply shows some servers to be of a kind that silently drops what does not fit.
+    fits = expected.input <= (endpoint.context_tokens or inf)
+    cost_usd = endpoint.model.prices.usd(answer.usage(lambda: expected).tokens)
+    return Heard(read_verdict(answer.text, *material.texts) if fits else None, cost_usd)
+
+
+async def _ask(endpoint: Endpoint, question: dict[str, Any]) -> Any:
+    """With structured output, until the endpoint has shown that it answers only without."""
+    plain = {key: part for key, part in question.items() if key != "response_format"}
+    if not endpoint.quirks.json_schema or plain == question:
+        return await endpoint.complete(plain)
+    try:
+        return await endpoint.complete(question)
+    except Failure as failure:
+        if failure.fault.value.blames_model:
+            raise
+    reply = await endpoint.complete(plain)
+    endpoint.quirks.json_schema = False
+    return reply
