@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from slarconsole.console import alerts, assets, decisions, overview, planner, report, review, system, task_page
+from slarconsole.console import alerts, assets, decisions, examples, overview, planner, report, review, system, task_page
 
 urlpatterns = [
     path("", overview.page, name="overview"),
@@ -10,6 +10,7 @@ urlpatterns = [
     path("tasks/<slug:slug>/", task_page.page, name="task"),
     path("tasks/<slug:slug>/charts/", task_page.charts, name="charts"),
     path("tasks/<slug:slug>/planner/", planner.page, name="planner"),
+    path("tasks/<slug:slug>/examples/", examples.page, name="examples"),
     path("tasks/<slug:slug>/review/", review.page, name="task_review"),
     path("tasks/<slug:slug>/review/verdict/", review.verdict, name="verdict"),
     path("review/", review.index, name="review"),
