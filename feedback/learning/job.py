@@ -23,7 +23,7 @@ from routing.engine.learner import Learner
 from routing.engine.learning import update
 from routing.engine.state import State
 from routing.engine_inputs import pool_of, state_of, terms_of
-from routing.models import Predictor, Snapshot, Task, TrialRequest
+from routing.models import Predictor, Snapshot, Task
 
 logger = logging.getLogger(__name__)
 
@@ -70,15 +70,8 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     progress: Progress = getattr(task, "progress", Progress(task_id=task.pk))
     terms = terms_of(task, pool)
     log = DecisionLog(task, progress, pool)
-    examples = log.example_count(), TrialRequest.objects.filter(task=task).count()
-    inputs = (
-        terms,
-        examples,
-        progress.revision,
-        task.rollout,
-        task.judge_revision,
-        window_start(task.window_days, now),
-    )
+    counts = log.counts()
+    inputs = (terms, counts, progress.revision, task.rollout, task.judge_revision, window_start(task.window_days, now))
     basis = sha256(repr(inputs).encode()).hexdigest()
     if snapshot and snapshot.basis == basis:
         return

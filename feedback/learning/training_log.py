@@ -80,7 +80,7 @@ class DecisionLog:
             .order_by("-called_at")
             .values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count],
         ]
-        found = sorted(found[::-1], key=itemgetter(0))[-count:]
+        found = sorted(found, key=itemgetter(0), reverse=True)[:count][::-1]
         columns = columns_of(list(_EXAMPLE), [row[:-1] for row in found])
         model = self._places(columns)
         del columns["model_id"], columns["model_revision"]

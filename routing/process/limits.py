@@ -81,10 +81,14 @@ class Limits:
             _add(self._own.spent_usd, key.pk, usd)
 
     def has_room(self, model: LanguageModel) -> bool:
-        if model.max_concurrency is None:
-            return True
-        name = str(model.pk)
-        return self._own.open_calls.get(name, 0) + self._open_elsewhere[name] < model.max_concurrency
+        return model.max_concurrency is None or self._open_calls(model) < model.max_concurrency
+
+    def has_room_to_spare(self, model: LanguageModel) -> bool:
+        """For a call that no user waits for. Half of the room is left to users."""
+        return model.max_concurrency is None or self._open_calls(model) < max(model.max_concurrency // 2, 1)
+
+    def _open_calls(self, model: LanguageModel) -> int:
+        return self._own.open_calls.get(str(model.pk), 0) + self._open_elsewhere[str(model.pk)]
 
     def count_call(self, model: LanguageModel, change: int) -> None:
         """1 as a call opens, and -1 as it ends."""

@@ -9,7 +9,6 @@ import plotly.graph_objects as go
 from plotly.colors import qualitative
 
 from routing.engine.arrays import Floats, Ints
-from routing.replay.payback import judge_costs
 from routing.replay.summary import ReplaySummary
 
 MAX_POINTS = 400
@@ -55,14 +54,13 @@ def _cost(summary: ReplaySummary) -> go.Figure:
     run, mix = summary.run, summary.references.best_fixed_mix
     ends, _ = _timeline(summary)
     safe = summary.workload.cost[run.row, summary.workload.terms.safe]
-    with_judge = run.cost + judge_costs(summary.workload, run, summary.judge_price)
 
     def so_far(cost: Floats) -> Floats:
         return np.asarray(np.cumsum(cost)[ends - 1] / ends * 1000)
 
     traces = [
         _line("Model spend", ends, so_far(run.cost), BLUE),
-        _line("With the judge", ends, so_far(with_judge), BLUE, dash="dot"),
+        _line("With trials and judge", ends, so_far(run.all_in), BLUE, dash="dot"),
         _line(f"{summary.safe_model.name} alone", ends, so_far(safe), INK),
     ]
     if mix:

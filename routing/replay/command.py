@@ -6,6 +6,7 @@ import json
 import sys
 import textwrap
 from argparse import Namespace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,9 @@ def _replay(options: Namespace) -> ReplaySummary:
     scenario = read_scenario(options.scenario) if options.scenario else None
     workload = load_workload(options.trace, options.config, options.task)
     price = judge_price(workload, options.judge_price)
-    requests = options.requests or len(workload.trace)
+    if options.warm_start >= len(workload.trace):
+        raise InputError(f"--warm-start: the trace has only {len(workload.trace):,} prompts, and some must be left")
+    requests = options.requests or len(workload.trace) - options.warm_start
     for number, change in enumerate(scenario.change if scenario else (), start=1):
         if change.at >= requests:
             raise InputError(
@@ -69,9 +72,12 @@ def _replay(options: Namespace) -> ReplaySummary:
             requests=requests,
             seed=options.seed,
             scenario=scenario,
+            judge=price,
+            warm_start=options.warm_start,
             progress=progress,
         )
-    return ReplaySummary(workload, run, options.policy, options.feedback, options.seed, price, scenario is not None)
+    setting = options.policy, options.feedback, options.seed
+    return ReplaySummary(workload, run, *setting, price, scenario is not None, options.warm_start)
 
 
 def _print_table(summary: ReplaySummary) -> None:
@@ -95,8 +101,12 @@ def _print_table(summary: ReplaySummary) -> None:
 
 def _write_choices(summary: ReplaySummary, path: Path) -> None:
     trace, run = summary.workload.trace, summary.run
+    columns = run.row, run.model, run.audit, run.tried, run.judged
     with path.open("w", encoding="utf-8") as lines:
-        for row, model, audit in zip(run.row.tolist(), run.model.tolist(), run.audit.tolist(), strict=True):
+        for row, model, audit, tried, judged in zip(*(each.tolist() for each in columns), strict=True):
             *steps, answer = trace.ids[trace.starts[row] : trace.ends[row]]
-            for line_id, audited in [*((step, False) for step in steps), (answer, audit)]:
-                lines.write(json.dumps({"row": line_id, "model": trace.models[model], "audit": audited}) + "\n")
+            served = {"model": trace.models[model], "called": [trace.models[model]]}
+            for step in steps:
+                lines.write(json.dumps({"row": step, **served, "audit": False, "trials": [], "judged": []}) + "\n")
+            named = {"trials": list(compress(trace.models, tried)), "judged": list(compress(trace.models, judged))}
+            lines.write(json.dumps({"row": answer, **served, "audit": audit, **named}) + "\n")

@@ -26,11 +26,11 @@ def parse_options(argv: list[str]) -> argparse.Namespace:
         "--judge-price",
         type=_explained(_judge_price),
         metavar="USD|IN,OUT|MODEL",
-        help="USD an audit, USD per million input and output tokens, or a model of the pool (default: the safe model)",
+        help="USD a verdict, USD per million input and output tokens, or a model of the pool (default: the safe model)",
     )
     output = parser.add_argument_group("output").add_argument
     output("--json", action="store_true", help="print one JSON object in place of the table")
-    output("--choices", type=Path, metavar="FILE", help="write one JSON line a request: row, model, audit")
+    output("--choices", type=Path, metavar="FILE", help="write one JSON line a request, with every model called")
     output("--report", type=Path, metavar="FILE.html", help="write a self-contained page of charts")
     options = parser.parse_args(argv)
     inputs = {path.resolve() for path in (options.trace, options.config, options.scenario) if path}
@@ -67,6 +67,13 @@ def _add_run_options(add: Callable[..., object]) -> None:
     )
     add("--requests", type=_number(int, 1, MAX_REQUESTS), metavar="N", help="default: the trace's length")
     add("--seed", type=_number(int, 0, 2**64), default=0, metavar="N", help="default: 0")
+    add(
+        "--warm-start",
+        type=_number(int, 0, MAX_REQUESTS),
+        default=0,
+        metavar="N",
+        help="take N prompts out of the trace and import them first",
+    )
     add("--scenario", type=Path, metavar="FILE", help="changes during the run, in TOML")
 
 

@@ -1,4 +1,4 @@
-"""What a judge would charge for a replay's audits, and the volume at which routing pays for it."""
+"""What a replay's judge charges, and the volume at which routing pays for it."""
 
 from math import ceil
 

@@ -1,14 +1,15 @@
 """A replay's figures, worded once for the terminal, the JSON object and the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from routing.config.percentages import format_share
+from routing.engine.costs import JudgePrice
 from routing.formatting import usd
-from routing.replay.payback import JudgePrice, break_even, judge_costs
+from routing.replay.payback import break_even
 from routing.replay.references import Reference, References, references
 from routing.replay.simulation import Run
 from routing.replay.workload import Workload
@@ -28,6 +29,7 @@ class ReplaySummary:
     seed: int
     judge_price: JudgePrice
     has_scenario: bool
+    warm_start: int = 0
 
     @cached_property
     def references(self) -> References:
@@ -35,7 +37,16 @@ class ReplaySummary:
 
     @cached_property
     def judge_cost(self) -> float:
-        return float(judge_costs(self.workload, self.run, self.judge_price).sum())
+        return float(self.run.judge_cost.sum())
+
+    @cached_property
+    def trial_cost(self) -> float:
+        """Of the replies alone. Their verdicts are the judge's."""
+        return float(self.run.trial_cost.sum())
+
+    @property
+    def all_in(self) -> Reference:
+        return replace(self.routed, name="All in, with trials and judge", cost=float(self.run.all_in.mean()))
 
     @cached_property
     def routed(self) -> Reference:
@@ -89,6 +100,9 @@ class ReplaySummary:
             "cost_usd": self.run.cost_usd,
             "audits": self.run.audits,
             "judge_cost_usd": self.judge_cost,
+            "trials": int(self.run.tried.sum()),
+            "trial_cost_usd": self.trial_cost,
+            "all_in_usd": float(self.run.all_in.sum()),
             "break_even_requests": self._break_even(self.safe_model),
             "shares": dict(zip(self.workload.trace.models, self.routed.shares.tolist(), strict=True)),
             "single_models": [self._reference_json(single) for single in others.single_models],
@@ -107,7 +121,7 @@ class ReplaySummary:
         }
         singles = sorted(zip(others.single_models, self.routed.shares, strict=True), key=lambda pair: pair[0].cost)
         return [
-            [self._row(self.routed.name, self.routed)],
+            [self._row(each.name, each) for each in (self.routed, self.all_in)],
             [self._row(name, reference) for name, reference in hindsight.items()],
             [
                 self._row(f"{one.name}{' (safe)' * (one is self.safe_model)}", one, f"{share:.1%}")
@@ -117,8 +131,10 @@ class ReplaySummary:
 
     def findings(self) -> list[str]:
         notes = [self._belief(), self._hindsight(), self._audits()]
-        if self.requests > len(self.workload.trace):
-            notes.append(f"The trace's {len(self.workload.trace):,} prompts were repeated, which flatters a learner.")
+        if self.warm_start:
+            notes.append(f"{self.warm_start:,} prompts were imported first. What it cost to score them is not counted.")
+        if self.requests > (prompts := len(self.workload.trace) - self.warm_start):
+            notes.append(f"The trace's {prompts:,} prompts were repeated, which flatters a learner.")
         if self.steps:
             notes.append(
                 f"Each tool loop counts as one request here, with the cost of its steps: {self.steps:,} in all."
@@ -142,7 +158,7 @@ class ReplaySummary:
     def _row(self, name: str, reference: Reference | None, traffic: str = "") -> Row:
         if reference is None:
             return name, "", "none can", "", "", ""
-        target = self.target if reference is self.routed else self.workload.terms.target
+        target = self.target if reference.shares is self.routed.shares else self.workload.target
         meets = "yes" if reference.satisfaction >= target - 1e-9 else "no"
         ratio = f"{reference.cost / self.routed.cost:,.2f}×" if self.routed.cost else ""
         return name, f"{reference.satisfaction:.1%}", meets, f"{reference.cost * 1000:,.4f}", ratio, traffic
@@ -172,14 +188,14 @@ class ReplaySummary:
         if not self.run.audits:
             return "No audits were drawn."
         price = self.judge_price
-        rate = (
-            f"${price[0]:g} an audit" if len(price) == 1 else f"${price[0]:g} in, ${price[1]:g} out per million tokens"
-        )
+        by_token = f"${price.input:g} in, ${price.output:g} out per million tokens"
+        rate = by_token if price.input or price.output else f"${price.verdict:g} a verdict"
         rivals = {one.name: one for one in (self.safe_model, self.references.cheapest_compliant) if one}
         return " ".join(
             [
-                f"{self.run.audits:,} audits ({self.run.audits / self.requests:.1%}) are not in the table.",
-                f"A judge at {rate} would add {usd(self.judge_cost)} to the run's {usd(self.run.cost_usd)}.",
+                f"It drew {self.run.audits:,} audits ({self.run.audits / self.requests:.1%})",
+                f"and {self.run.tried.sum():,} trials. To the answers' {usd(self.run.cost_usd)},",
+                f"the trials add {usd(self.trial_cost)} and a judge at {rate} adds {usd(self.judge_cost)}.",
                 *map(self._payback, rivals.values()),
             ]
         )
@@ -192,4 +208,4 @@ class ReplaySummary:
         return f"Against {rival.name} alone, the saving pays for that in {volume:,} requests{beyond}."
 
     def _break_even(self, rival: Reference) -> int | None:
-        return break_even(self.judge_cost, rival.cost - self.routed.cost)
+        return break_even(self.judge_cost + self.trial_cost, rival.cost - self.routed.cost)

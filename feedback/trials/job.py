@@ -1,0 +1,163 @@
+"""Has other models answer audited requests and the judge score them, all on one of the worker's threads."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import TypeVar
+
+from feedback.judge.hearing import answer_key, expected_tokens, hear, most_tokens
+from feedback.judge.job import QUERY_TIMEOUT_S
+from feedback.judge.verdicts import question_for
+from feedback.trials.queue import Attempt, Round, claim_next, discard_dead, due_requests, hold_for_verdict, record
+from routing.engine.costs import Tokens
+from routing.engine_inputs import pool_of
+from routing.log.database_threads import DatabaseThreads
+from routing.models import LanguageModel, Task
+from routing.process.cache.shared import SharedCache
+from routing.process.limits import SHARE_EVERY_S, Limits
+from routing.upstream.circuit_breaker import CircuitBreaker
+from routing.upstream.client import Endpoint, Endpoints
+from routing.upstream.failures import Failure
+from routing.upstream.quirks import Quirks
+from routing.upstream.replies import ModelReply
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+JOB = "trials"
+ROUNDS_AT_ONCE = 4  # For each task.
+ROOM_WAIT_S = 10
+
+# By model and revision, in this worker: how it has been answering, and what it accepts.
+_breakers: dict[str, CircuitBreaker] = defaultdict(CircuitBreaker)
+_quirks: dict[str, Quirks] = {}
+_limits = Limits()
+
+
+class NoRoom(Exception):
+    pass
+
+
+def run_trials(*, budget_s: float = inf) -> None:
+    """No round begins after the budget."""
+    discard_dead()
+    judged = Task.objects.filter(retired=False, judge_model__enabled=True, judge_model__retired=False)
+    tasks = judged.select_related("judge_model").prefetch_related("models")
+    if due := [task for task in tasks if task.runs_trials and due_requests(task).exists()]:
+        asyncio.run(_Run(time.monotonic() + budget_s).work_through(due))
+
+
+class _Run:
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+
+    async def work_through(self, tasks: list[Task]) -> None:
+        self._endpoints, self._database, cache = Endpoints(), DatabaseThreads("trials", 1), SharedCache()
+        await _limits.share(cache, {})
+        sharing = asyncio.create_task(_keep_sharing(cache))
+        try:
+            # No fault may cancel a call that is under way, since it is paid for.
+            work = (
+                self._work(task, task.judge_model) for task in tasks for _ in range(ROUNDS_AT_ONCE) if task.judge_model
+            )
+            results = await asyncio.gather(*work, return_exceptions=True)
+        finally:
+            sharing.cancel()
+            await _limits.share(cache, {})
+            for each in (cache.close(), self._endpoints.aclose(), self._database.close()):
+                await each
+        if error := next(filter(None, results), None):
+            raise error
+
+    async def _query(self, work: Callable[[], T]) -> T:
+        return await self._database.run(work, timeout_s=QUERY_TIMEOUT_S)
+
+    async def _work(self, task: Task, judge: LanguageModel) -> None:
+        while time.monotonic() < self._deadline and not _breakers[judge.engine_key].resting:
+            usable = {model.pk: model for model in pool_of(task) if not _breakers[model.engine_key].resting}
+            if (tried := await self._query(partial(claim_next, task, usable))) is None:
+                return
+            replies = await asyncio.gather(*(self._reply(attempt, tried) for attempt in tried.attempts))
+            verdicts = {answer_key(tried.served.answer, task.answer_pattern): tried.served_verdict}
+            try:
+                for attempt, reply in zip(tried.attempts, replies, strict=True):
+                    if reply is not None:
+                        if verdicts.get(key := answer_key(reply, task.answer_pattern)) is None:
+                            verdicts[key] = await self._verdict(task, judge, attempt, tried, reply)
+                        attempt.trial.satisfied = verdicts[key]
+            finally:
+                await self._query(partial(record, tried))
+
+    async def _reply(self, attempt: Attempt, tried: Round) -> str | None:
+        """None where there is nothing to judge: a failed call says nothing about a model's answers."""
+        trial, prices, expected = attempt.trial, attempt.model.prices, Tokens(tried.input_tokens, 0)
+        trial.cost_usd, answer = 0, ModelReply()
+        try:
+            async with self._calling(attempt.model) as endpoint:
+                answer.take_whole(completion := await endpoint.complete(attempt.body))
+        except NoRoom:
+            return None
+        except Failure as failure:
+            trial.cost_usd = failure.maybe_billed * prices.usd(expected)
+            return None
+        tokens, estimated = answer.usage(lambda: expected)
+        trial.cost_usd, trial.output_tokens = prices.usd(tokens), int(tokens.output)
+        trial.input_tokens = None if estimated else int(tokens.input)
+        cut_short = any(
+            isinstance(each, dict) and each.get("finish_reason") == "length" for each in completion["choices"]
+        )
+        return None if attempt.shortened and cut_short else answer.text
+
+    async def _verdict(
+        self, task: Task, judge: LanguageModel, attempt: Attempt, tried: Round, reply: str
+    ) -> bool | None:
+        material, trial = replace(tried.served, answer=reply, stopped=False), attempt.trial
+        question = question_for(task, judge, material, self._endpoints[judge].context_tokens)
+        if not question or not await self._query(
+            partial(hold_for_verdict, trial, judge.prices.usd(most_tokens(question)))
+        ):
+            return None
+        try:
+            async with self._calling(judge) as endpoint:
+                heard = await hear(endpoint, question, material)
+        except NoRoom:
+            return None
+        except Failure as failure:
+            trial.cost_usd += failure.maybe_billed * judge.prices.usd(expected_tokens(question))
+            return None
+        trial.cost_usd += heard.cost_usd
+        return heard.satisfied
+
+    @asynccontextmanager
+    async def _calling(self, model: LanguageModel) -> AsyncIterator[Endpoint]:
+        """Raises NoRoom while users need the model, or it is rested."""
+        endpoint, breaker = self._endpoints[model], _breakers[model.engine_key]
+        endpoint.quirks, give_up = _quirks.setdefault(model.engine_key, endpoint.quirks), time.monotonic() + ROOM_WAIT_S
+        while not _limits.has_room_to_spare(model) and time.monotonic() < give_up:
+            await asyncio.sleep(SHARE_EVERY_S)
+        if breaker.resting or not _limits.has_room_to_spare(model):
+            raise NoRoom
+        breaker.calling()
+        _limits.count_call(model, 1)
+        try:
+            yield endpoint
+        except Failure as failure:
+            if failure.fault.value.blames_model and breaker.failed(failure.retry_after_s):
+                logger.warning("Trials rest the model %s: %s", model.name, failure.message)
+            raise
+        finally:
+            _limits.count_call(model, -1)
+        breaker.answered()
+
+
+async def _keep_sharing(cache: SharedCache) -> None:
+    while True:
+        await asyncio.sleep(SHARE_EVERY_S)
+        await _limits.share(cache, {})

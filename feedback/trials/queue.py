@@ -1,0 +1,126 @@
+"""Which request is tried next. It waits for the verdict on its own answer, so audits have first call on the cap."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+import orjson
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from feedback.judge.daily_cap import has_room
+from feedback.judge.verdicts import Material
+from feedback.models import Trial
+from routing import clock
+from routing.engine.costs import Tokens
+from routing.log import bulk
+from routing.log.records import unsettled_marks
+from routing.models import Decision, LanguageModel, Task, TrialRequest
+from routing.upstream.quirks import LIMIT_FIELDS
+
+WAITS_FOR = timedelta(hours=6)
+REPLY_TOKENS = (1024, 16_384)
+USUAL_LIMIT = 4096  # Where the application names none. Some endpoints refuse a higher one.
+REPLIES_PER_CAP = 50  # A small cap gets a shorter limit, or the room held for a few replies would use it up.
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One model's part in a round. The cap holds room for its reply."""
+
+    trial: Trial
+    model: LanguageModel
+    body: dict[str, Any]
+    shortened: bool  # Its limit on the reply's length is ours, and not the application's.
+
+
+@dataclass(frozen=True)
+class Round:
+    decision_id: UUID
+    input_tokens: int
+    served: Material
+    served_verdict: bool | None
+    attempts: list[Attempt]
+
+
+def discard_dead() -> None:
+    """Requests that can no longer be tried. They hold users' text, so none is kept for nothing."""
+    stopped = [task.pk for task in Task.objects.all() if task.retired or not task.runs_trials]
+    dead = Q(task__in=stopped) | Q(created_at__lt=clock.now() - WAITS_FOR) | Q(decision__settlement__answered=False)
+    if ids := list(TrialRequest.objects.filter(dead).values_list("pk", flat=True)):
+        TrialRequest.objects.filter(pk__in=bulk.among(ids)).delete()
+
+
+def due_requests(task: Task) -> QuerySet[TrialRequest]:
+    judged = TrialRequest.objects.filter(task=task, decision__settlement__judge__isnull=False)
+    kept = judged.filter(decision__prompt_text__isnull=False, decision__response_text__isnull=False)
+    return kept.order_by("created_at")
+
+
+@transaction.atomic
+def claim_next(task: Task, usable: Mapping[int, LanguageModel]) -> Round | None:
+    """Take the oldest request, for those of its models that are `usable`. None if none is due, or the cap is spent."""
+    # Two workers can get here with the same request, or with the last of the cap. The task's row orders them.
+    current, now = Task.objects.select_for_update(no_key=True).get(pk=task.pk), clock.now()
+    request = due_requests(task).first()
+    if request is None or not current.runs_trials or current.judge_revision != task.judge_revision:
+        return None
+    if not has_room(current, 0, now):
+        return None
+    found = Decision.objects.select_related("prompt_text", "response_text", "outcome", "settlement")
+    decision, body = found.get(pk=request.pk), orjson.loads(bytes(request.body))
+    tried = set(Trial.objects.filter(decision=decision).values_list("model", flat=True))
+    allowed = decision.allow is None or task.judge_model_id in decision.allow
+    models = [usable[pk] for pk in request.model_ids if allowed and pk in usable and pk not in tried]
+    attempts = [_attempt(current, decision, model, body) for model in models]
+    request.delete()
+    prompt, held = decision.prompt_text, []
+    for attempt in attempts:
+        if has_room(current, attempt.trial.cost_usd, now, paced=False):
+            attempt.trial.save()
+            held.append(attempt)
+    served = Material(prompt.messages, prompt.question, decision.response_text.text, decision.outcome.stopped)
+    verdict = decision.settlement.judge if decision.judge_revision == task.judge_revision else None
+    return Round(decision.pk, decision.input_tokens, served, None if served.stopped else verdict, held)
+
+
+def _attempt(task: Task, decision: Decision, model: LanguageModel, body: dict[str, Any]) -> Attempt:
+    least, limit = REPLY_TOKENS
+    if price := model.prices.usd(Tokens(0, 1)):
+        limit = min(limit, max(least, int(task.judge_daily_cap_usd / REPLIES_PER_CAP / price)))
+    if model.context_tokens:
+        limit = max(min(limit, (model.context_tokens - decision.input_tokens) // 2), 1)
+    asked = {name: value for name in LIMIT_FIELDS if type(value := body.get(name)) is int and value > 0}
+    limits = {name: min(value, limit) for name, value in asked.items()} or {"max_tokens": min(limit, USUAL_LIMIT)}
+    trial = Trial(
+        decision=decision,
+        task=task,
+        model=model,
+        model_revision=model.revision,
+        judge_revision=task.judge_revision,
+        called_at=clock.now(),
+        cost_usd=model.prices.usd(Tokens(2 * decision.input_tokens, max(limits.values()))),
+    )
+    return Attempt(trial, model, body | limits, shortened=limits != asked)
+
+
+@transaction.atomic
+def hold_for_verdict(trial: Trial, most_usd: float) -> bool:
+    """Whether the judge may see its reply now. If so, the cap holds room for the verdict."""
+    task = Task.objects.select_for_update(no_key=True).get(pk=trial.task_id)
+    Trial.objects.filter(pk=trial.pk).update(cost_usd=trial.cost_usd)
+    kept = Decision.objects.filter(pk=trial.decision_id, erased=False).exists()
+    if not (kept and task.runs_trials and has_room(task, most_usd, clock.now(), paced=False)):
+        return False
+    Trial.objects.filter(pk=trial.pk).update(cost_usd=trial.cost_usd + most_usd)
+    return True
+
+
+@transaction.atomic
+def record(tried: Round) -> None:
+    for attempt in tried.attempts:
+        attempt.trial.done = True
+        attempt.trial.save()
+    bulk.insert(unsettled_marks([tried.decision_id], due_at=clock.now()))
