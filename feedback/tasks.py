@@ -14,11 +14,12 @@ from feedback.judge.queue import JudgeFailed
 from feedback.learning import job as learning
 from feedback.leases import run_job
 from feedback.settling import settle as settling
+from feedback.trials import job as trials
 from feedback.upkeep import exclusions, retention
 
 BUDGET_S = 5  # A run ends well inside its lease; the next one follows within a second.
 
-_judging = threading.Lock()
+_judging, _trying = threading.Lock(), threading.Lock()
 
 
 @shared_task(name=settling.JOB)
@@ -41,6 +42,15 @@ def judge() -> None:
                 run_job(judging.JOB, partial(judging.judge, budget_s=BUDGET_S))
         finally:
             _judging.release()
+
+
+@shared_task(name=trials.JOB)
+def run_trials() -> None:
+    if _trying.acquire(blocking=False):
+        try:
+            run_job(trials.JOB, partial(trials.run_trials, budget_s=BUDGET_S))
+        finally:
+            _trying.release()
 
 
 @shared_task(name=retention.JOB)

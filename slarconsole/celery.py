@@ -13,6 +13,7 @@ EVERY_S = {
     "watch": 5,
     "deliver": 2,
     "judge": 2,
+    "trials": 2,
     "exclusions": 5,
     "retention": 15,
 }
