@@ -34,9 +34,9 @@ class PlannedTaskForm(TaskForm):
         """Of the task as stored: __init__ reads it before validation changes the instance."""
         return plan_for(self.instance) if self.instance.pk else None
 
-    def clean_target(self) -> float:
-        target: float = self.cleaned_data["target"]
-        if self.plan is None or target <= self.plan.reachable or target == self.initial["target"]:
+    def clean_target(self) -> float | None:
+        target: float | None = self.cleaned_data["target"]
+        if target is None or self.plan is None or target <= self.plan.reachable or target == self.initial["target"]:
             return target
         self.fields[CONFIRMATION].widget = UnfoldBooleanWidget()
         if self[CONFIRMATION].data:
@@ -49,7 +49,7 @@ class PlannedTaskForm(TaskForm):
 
     def _reachable_range(self) -> str:
         if (plan := self.plan) is None:
-            return "The reachable range shows here once audits have verified the task."
+            return "The reachable range shows here once audits have verified the task, or it has examples."
         return (
             f"Reachable: from about {plan.floor:.0%}, on the cheapest models, to about {plan.reachable:.0%} "
             f"(95% interval {plan.reachable_low:.0%} to {plan.reachable_high:.0%})."

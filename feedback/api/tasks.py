@@ -35,7 +35,9 @@ class TaskOut(BaseModel):
     """Every figure covers the task's SLA window."""
 
     slug: str
-    target: float
+    target: float = Field(description="With `max_drop`, the level that it gives now: a guess until there are audits.")
+    max_drop: float | None = Field(description="How far satisfaction may be under the safe model's.")
+    trials: bool = Field(description="Whether trials are on. They also need a judge and gateway traffic.")
     target_in_force: float = Field(description="The mean target that the window's decisions were made under.")
     status: Literal["unverified", "holding", "at_risk", "breached", "unreachable"]
     proven: bool = Field(description="The whole interval is at or above the target, and no unchecked judge gave it.")
@@ -49,8 +51,9 @@ class TaskOut(BaseModel):
     price: float | None
     cost_usd: float = Field(description="Model spend. A decision without an outcome counts at its expected cost.")
     judge_cost_usd: float
+    trial_cost_usd: float = Field(description="Replies that only the judge saw, and its verdicts on them.")
     saving_usd: float | None = Field(
-        description="Against the safe model, net of the judge. Null if nothing was routed."
+        description="Against the safe model, net of trials and the judge. Null if nothing was routed."
     )
     saving_against: list[str] = Field(description="The safe models of the window, the earliest first.")
     feedback_rate: float = Field(description="The share of answers that their user rated.")
@@ -73,7 +76,9 @@ def _described(task_status: TaskStatus) -> TaskOut:
     return TaskOut.model_validate(
         {
             "slug": task_status.task.slug,
-            "target": task_status.task.target,
+            "target": round(task_status.target, 9),
+            "max_drop": task_status.task.max_drop,
+            "trials": task_status.task.trials_are_on,
             "target_in_force": round(task_status.target_in_force, 9),
             "status": task_status.status,
             "proven": assessment.proven,
@@ -87,6 +92,7 @@ def _described(task_status: TaskStatus) -> TaskOut:
             "price": steering and steering.price,
             "cost_usd": usage.sum("cost_usd"),
             "judge_cost_usd": usage.sum("judge_cost_usd"),
+            "trial_cost_usd": usage.sum("trial_cost_usd"),
             "saving_usd": task_status.saving and task_status.saving.usd,
             "saving_against": task_status.saving.against if task_status.saving else [],
             "feedback_rate": usage.ratings / max(usage.sum("answered"), 1),

@@ -21,15 +21,16 @@ class TaskPlan(Plan):
 
 
 def plan_for(task: Task) -> TaskPlan | None:
-    """None while the task is unverified, or has no snapshot that can be read."""
+    """None while the task has too few audits and examples, or no snapshot that can be read."""
     pool = pool_of(task)
-    snapshot, progress = Snapshot.objects.filter(task=task).first(), Progress.objects.filter(task=task).first()
-    if not (pool and snapshot and progress):
+    snapshot = Snapshot.objects.filter(task=task).first()
+    if not (pool and snapshot):
         return None
     try:
         state = state_of(snapshot)
     except ValueError:  # Corrupt, or replaced this very moment. The learning job publishes another.
         return None
-    assessment = window_totals([task], clock.now())[task.pk].sla.assess()
-    planned = plan(state, terms_of(task, pool), DecisionLog(task, progress, pool), assessment)
+    progress = Progress.objects.filter(task=task).first() or Progress(task_id=task.pk)
+    window, log = window_totals([task], clock.now())[task.pk], DecisionLog(task, progress, pool)
+    planned = plan(state, terms_of(task, pool), log, window.sla.assess(), window.control.assess().audits)
     return None if planned is None else TaskPlan(**vars(planned), pool=pool)

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from routing.config.percentages import format_share
+from routing.config.percentages import format_promise, format_share
 from routing.models import LanguageModel, Task
 
 MAX_EDITS = 200  # Of one task in one period; the latest are kept.
@@ -18,6 +18,16 @@ class Edit:
     text: str
 
 
+@dataclass(frozen=True)
+class Promise:
+    since: datetime
+    target: float | None
+    max_drop: float | None
+
+    def __str__(self) -> str:
+        return format_promise(self.target, self.max_drop)
+
+
 def versions_of(task: Task, start: datetime, end: datetime) -> list[Any]:
     """The version that was in force at `start`, if the task existed, and those saved up to `end`. Oldest first."""
     history = task.history.defer("judge_rubric").order_by("-history_date", "-history_id")
@@ -25,18 +35,18 @@ def versions_of(task: Task, start: datetime, end: datetime) -> list[Any]:
     return [*during[:MAX_EDITS], *history.filter(history_date__lte=start)[:1]][::-1]
 
 
-def targets_of(task: Task, start: datetime, end: datetime) -> list[tuple[datetime, float]]:
-    """Each target that was in force in the period, and from when."""
-    history = task.history.order_by("-history_date", "-history_id").values_list("history_date", "target")
+def promises_of(task: Task, start: datetime, end: datetime) -> list[Promise]:
+    """Each target or largest drop that was in force in the period."""
+    history = task.history.order_by("-history_date", "-history_id").values_list("history_date", "target", "max_drop")
     saved = [
         *history.filter(history_date__gt=start, history_date__lt=end),
         *history.filter(history_date__lte=start)[:1],
     ]
-    targets: list[tuple[datetime, float]] = []
-    for at, target in reversed(saved):
-        if not targets or targets[-1][1] != target:
-            targets.append((max(at, start), target))
-    return targets
+    promises: list[Promise] = []
+    for at, target, max_drop in reversed(saved):
+        if not promises or (promises[-1].target, promises[-1].max_drop) != (target, max_drop):
+            promises.append(Promise(max(at, start), target, max_drop))
+    return promises
 
 
 def edits_of(task: Task, start: datetime, end: datetime) -> list[Edit]:
@@ -56,11 +66,14 @@ def edits_of(task: Task, start: datetime, end: datetime) -> list[Edit]:
 
 
 def _setting_edits(old: Any, new: Any, names: dict[int, str]) -> list[str]:
-    texts = [
-        f"{name.capitalize()} changed from {format_share(getattr(old, name))} to {format_share(getattr(new, name))}"
-        for name in ("target", "rollout")
-        if getattr(old, name) != getattr(new, name)
-    ]
+    changes = {
+        "Target": [format_promise(each.target, each.max_drop) for each in (old, new)],
+        "Rollout": [format_share(each.rollout) for each in (old, new)],
+    }
+    texts = [f"{name} changed from {before} to {after}" for name, (before, after) in changes.items() if before != after]
+    if old.trials != new.trials:
+        setting = "left to follow the rollout" if new.trials is None else f"switched {'on' if new.trials else 'off'}"
+        texts.append(f"Trials were {setting}")
     if old.safe_model_id != new.safe_model_id:
         texts.append(f"{names[new.safe_model_id]} became the safe model")
     if old.first_counted_revision != new.first_counted_revision:

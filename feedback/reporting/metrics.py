@@ -23,7 +23,8 @@ OF_THE_WINDOW: dict[str, tuple[str, Callable[[TaskStatus], float | None]]] = {
     "satisfaction": ("Estimated share of satisfying answers in the SLA window.", lambda s: s.assessment.estimate),
     "satisfaction_low": ("Lower end of its 95% interval.", lambda s: s.assessment.low),
     "satisfaction_high": ("Upper end of its 95% interval.", lambda s: s.assessment.high),
-    "target": ("Satisfaction target.", lambda s: s.task.target),
+    "target": ("Satisfaction target. With a largest drop, the level that it gives now.", lambda s: s.target),
+    "max_drop": ("Largest drop under the safe model's satisfaction.", lambda s: s.task.max_drop),
     "target_in_force": ("Mean target of the SLA window's decisions.", lambda s: s.target_in_force),
     "backlog": ("Satisfied answers owed in the SLA window.", lambda s: s.assessment.backlog),
     "exploration_rate": (
@@ -37,6 +38,10 @@ OF_EACH_MODEL = {
     "spend_usd": ("Model spend to date.", "cost_usd"),
     "answers": ("Answers to date.", "answered"),
     "failed_calls": ("Failed calls to date, also where a fallback answered.", "errors"),
+}
+OF_EACH_TASK = {
+    "judge_spend_usd": ("The judge's spend on audits to date.", "judge_cost_usd"),
+    "trial_spend_usd": ("Spend on trials to date, with their verdicts.", "trial_cost_usd"),
 }
 FEEDBACK = {"praise": "praise", "complaint": "complaints", "audit": "audits_answered"}
 
@@ -87,8 +92,8 @@ def _by_task(lifetime: Mapping[str, Totals]) -> Iterator[Metric]:
         (slug, kind): totals.usage.sum(column) for slug, totals in lifetime.items() for kind, column in FEEDBACK.items()
     }
     yield _gauge("feedback", "Ratings and answered audits to date.", ("task", "kind"), feedback)
-    judged: dict[Labels, float | None] = {(slug,): each.usage.sum("judge_cost_usd") for slug, each in lifetime.items()}
-    yield _gauge("judge_spend_usd", "The judge's spend to date.", ("task",), judged)
+    for name, (meaning, column) in OF_EACH_TASK.items():
+        yield _gauge(name, meaning, ("task",), {(slug,): each.usage.sum(column) for slug, each in lifetime.items()})
 
 
 def _by_model(lifetime: Mapping[str, Totals]) -> Iterator[Metric]:

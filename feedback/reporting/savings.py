@@ -21,7 +21,7 @@ MIN_COVERAGE = 0.95  # Of requests with a reported cost, and of routed ones on a
 
 @dataclass(frozen=True)
 class Saving:
-    """In USD, net of exploration and of the judge. Only one that was measured has a 95% interval."""
+    """In USD, net of exploration, trials and the judge. Only one that was measured has a 95% interval."""
 
     baseline: float  # What the routed requests would have cost on the safe model.
     usd: float
@@ -52,7 +52,7 @@ def saving_of(totals: Totals, against: tuple[str, ...] = ()) -> Saving | None:
     routed = totals.sla.usage
     if routed.sum("requests") < 0.5:
         return None
-    spend = routed.sum("cost_usd") + totals.usage.sum("judge_cost_usd")
+    spend = routed.sum("cost_usd") + totals.usage.evidence_usd
     # Requests that all went to the safe model saved nothing, whatever chance makes of the control group's mean.
     moved = abs(routed.sum("safe_cost_usd") - routed.sum("cost_usd")) > DUST
     if moved and (measured := _control_baseline(totals)):

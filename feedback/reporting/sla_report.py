@@ -7,8 +7,9 @@ from datetime import datetime
 from django.db.models import Q, Sum
 
 from feedback.models import Exclusion
-from feedback.reporting.config_changes import targets_of
+from feedback.reporting.config_changes import Promise, promises_of
 from feedback.reporting.savings import Saving, safe_models_of, saving_of
+from feedback.reporting.task_status import level_of
 from feedback.rollups.read import totals_of
 from routing.engine.assessment import Assessment, status_of
 from routing.models import Task, Unlogged
@@ -17,13 +18,14 @@ from routing.models import Task, Unlogged
 @dataclass(frozen=True)
 class Report:
     task: Task
-    targets: list[tuple[datetime, float]]  # Each with the time from which it was in force.
+    targets: list[Promise]
     assessment: Assessment  # Of the share that the router decided.
     control: Assessment
     requests: int
     failed: int
     model_usd: float
     judge_usd: float
+    trial_usd: float
     unreported: int  # Requests without an outcome, which count at their expected cost.
     saving: Saving | None
     exclusions: list[Exclusion]
@@ -33,11 +35,11 @@ class Report:
 
     @property
     def status(self) -> str:
-        return status_of(self.assessment, self.assessment.target or self.task.target)
+        return status_of(self.assessment, self.assessment.target or level_of(self.task))
 
     @property
     def spend_usd(self) -> float:
-        return self.model_usd + self.judge_usd
+        return self.model_usd + self.judge_usd + self.trial_usd
 
     @property
     def availability(self) -> float | None:
@@ -56,11 +58,12 @@ def reports_for(tasks: Sequence[Task], start: datetime, end: datetime) -> list[R
         reports.append(
             Report(
                 task=task,
-                targets=targets_of(task, start, end),
+                targets=promises_of(task, start, end),
                 assessment=totals.sla.assess(),
                 control=totals.control.assess(),
                 model_usd=usage.sum("cost_usd"),
                 judge_usd=usage.sum("judge_cost_usd"),
+                trial_usd=usage.sum("trial_cost_usd"),
                 unreported=round(usage.sum("requests") - usage.sum("cost_reported")),
                 saving=saving_of(totals, safe_models[task.pk]),
                 exclusions=[each for each in exclusions if each.task_id in (None, task.pk)],

@@ -10,6 +10,7 @@ from feedback.reporting.savings import Saving, safe_models_of, saving_of
 from feedback.rollups.read import Totals, window_start, window_totals
 from routing import clock
 from routing.engine.assessment import Assessment, status_of
+from routing.engine.inputs import USUAL_LEVEL
 from routing.engine.state import Steering
 from routing.models import Snapshot, Task
 
@@ -27,9 +28,28 @@ class TaskStatus:
         return saving_of(self.window, safe_models_of([self.task], since)[self.task.pk])
 
     @property
+    def target(self) -> float:
+        """The level that the next decision is held to."""
+        return level_of(self.task, self.steering.safe_level if self.steering else USUAL_LEVEL)
+
+    @property
+    def watching(self) -> bool:
+        """Nothing is routed, so the control group's audits are the evidence that there is."""
+        return not self.task.rollout and self.assessment.estimate is None
+
+    @property
+    def audited_group(self) -> Totals:
+        return self.window.control if self.watching else self.window.sla
+
+    @cached_property
+    def audited(self) -> Assessment:
+        """What verdicts add to now. It is no claim about the SLA."""
+        return self.audited_group.assess() if self.watching else self.assessment
+
+    @property
     def target_in_force(self) -> float:
         """The window's mean: each decision is held to the target that it was made under."""
-        return self.assessment.target or self.task.target
+        return self.assessment.target or self.target
 
     @property
     def status(self) -> str:
@@ -37,6 +57,10 @@ class TaskStatus:
         if status != "unverified" and self.steering and self.steering.status == "unreachable":
             return "unreachable"
         return status
+
+
+def level_of(task: Task, safe_level: float = USUAL_LEVEL) -> float:
+    return task.target or max(safe_level - (task.max_drop or 0), 0.01)
 
 
 def task_statuses(tasks: Sequence[Task], now: datetime | None = None) -> list[TaskStatus]:

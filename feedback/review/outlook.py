@@ -36,19 +36,19 @@ class Outlook:
     @property
     def needed(self) -> int:
         """Verdicts until the task is verified."""
-        return max(MIN_AUDITS - self.task_status.assessment.audits, 0)
+        return max(MIN_AUDITS - self.task_status.audited.audits, 0)
 
     @property
     def pairs_needed(self) -> int:
         """Verdicts on judged audits until the judge's errors can be corrected."""
-        assessment = self.task_status.assessment
+        assessment = self.task_status.audited
         return MIN_PAIRS - assessment.pairs if assessment.basis == "judge" else 0
 
     @property
     def days_to_verify(self) -> float | None:
         """If every audit is answered, at the pace at which they were drawn. None if none is being drawn."""
-        window, sla = self.task_status.window, self.task_status.window.sla
-        drawn = sla.usage.sum("audits_drawn")
+        window = self.task_status.window
+        drawn = self.task_status.audited_group.usage.sum("audits_drawn")
         if drawn < 0.5:
             return None
         missing = self.needed - self.waiting * drawn / window.usage.sum("audits_drawn")
@@ -59,7 +59,7 @@ class Outlook:
 
     def half_width(self, more: int) -> float | None:
         """Of the 95% interval after `more` verdicts. None where there would be no interval, or no telling."""
-        now, target = self.task_status.assessment, self.task_status.task.target
+        now, target = self.task_status.audited, self.task_status.target
         if now.low is None or now.high is None:
             audits = now.audits + more
             return Z_95 * sqrt(target * (1 - target) / audits) if audits >= MIN_AUDITS else None
@@ -69,7 +69,7 @@ class Outlook:
         pairs = min(now.pairs + more, now.audits)
         if not now.pairs or pairs < MIN_PAIRS:
             return None
-        strata = self.task_status.window.sla.strata()
+        strata = self.task_status.audited_group.strata()
         alone = (now.audits - pairs) / max(now.audits - now.pairs, 1)
         scale = dict.fromkeys(PAIRED, pairs / now.pairs) | dict.fromkeys(JUDGED_ALONE, alone)
         then = assess(Evidence(strata.values * [scale.get(column, 1) for column in Evidence.COLUMNS]))

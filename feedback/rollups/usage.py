@@ -62,5 +62,10 @@ class Usage(Tally):
         return self.sum("praise") + self.sum("complaints")
 
     @property
+    def evidence_usd(self) -> float:
+        """Spent on calls that no user saw."""
+        return self.sum("judge_cost_usd") + self.sum("trial_cost_usd")
+
+    @property
     def spend_usd(self) -> float:
-        return self.sum("cost_usd") + self.sum("judge_cost_usd") + self.sum("trial_cost_usd")
+        return self.sum("cost_usd") + self.evidence_usd

@@ -16,7 +16,7 @@ from unfold.admin import ModelAdmin
 from routing.config.history import save_as_one_edit
 from routing.config.percentages import format_share
 
-SHARES = ("target", "rollout", "audit_rate")
+SHARES = ("max_drop", "target", "rollout", "audit_rate")
 
 
 def sentence(problem: str) -> str:
@@ -45,7 +45,7 @@ class ReadableChanges(HistoricalRecordContextHelper):  # type: ignore[misc]
 
 
 def _readable(field: str, value: Any) -> str:
-    if field in SHARES:
+    if field in SHARES and value is not None:
         return format_share(value)
     if isinstance(value, bool):
         return "yes" if value else "no"

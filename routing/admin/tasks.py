@@ -6,13 +6,22 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from unfold.decorators import display
-from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextInputWidget, UnfoldBooleanWidget
+from unfold.widgets import (
+    UnfoldAdminCheckboxSelectMultipleWidget,
+    UnfoldAdminNullBooleanSelectWidget,
+    UnfoldAdminTextInputWidget,
+    UnfoldBooleanWidget,
+)
 
 from routing.admin.base import SHARES, CheckedForm, RecordedAdmin, names, sentence
-from routing.config.percentages import format_share, parse_share, parse_target
+from routing.config.percentages import format_promise, format_share, parse_drop, parse_share, parse_target
 from routing.config.schema import default_safe_model
 from routing.config.validation import ROLES, task_problems
 from routing.models import LanguageModel, Task
+
+FIRST_DROP = 0.02  # What the form for a new task suggests.
+PARSERS = {"target": parse_target, "max_drop": parse_drop}
+TRIALS = [("unknown", "On while the rollout is above 0"), ("true", "On"), ("false", "Off")]
 
 
 class ShareField(forms.Field):
@@ -32,6 +41,12 @@ class ShareField(forms.Field):
             return None if value in self.empty_values else self.parse(value)
         except ValueError as error:
             raise forms.ValidationError(sentence(str(error))) from error
+
+
+class TrialsWidget(UnfoldAdminNullBooleanSelectWidget):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.choices = TRIALS
 
 
 class PoolField(forms.ModelMultipleChoiceField[LanguageModel]):
@@ -55,6 +70,8 @@ class TaskForm(CheckedForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         task = self.instance
+        if not task.pk and not self.initial.get("target") and not self.initial.get("max_drop"):
+            self.initial["max_drop"] = FIRST_DROP
         # A retired model is offered only where this task still names it, so that saving never drops it unseen.
         named = [*task.models.values_list("pk", flat=True), task.judge_model_id] if task.pk else []
         offered = LanguageModel.objects.filter(Q(retired=False) | Q(pk__in=named))
@@ -72,6 +89,8 @@ class TaskForm(CheckedForm):
 
     def clean(self) -> None:
         super().clean()
+        if self.cleaned_data.get("target") and not self.instance.pk and "max_drop" not in self.changed_data:
+            self.cleaned_data["max_drop"] = None  # A typed target replaces the suggestion.
         if self.cleaned_data.get("judge_afresh"):
             self.instance.start_judge_afresh()
         pool = {model.name: model for model in self.cleaned_data.get("models", ())}
@@ -93,10 +112,10 @@ class TaskAdmin(RecordedAdmin):
     actions = ["retire"]
     edit_choices = {"judge_rubric": ["judge_afresh"]}  # What only an edit offers, by the field that it follows.
     fieldsets = [
-        (None, {"fields": ["slug", "target", "window_days"]}),
+        (None, {"fields": ["slug", "max_drop", "target", "window_days"]}),
         ("Routing", {"fields": ["models", "safe_model", "rollout", "pinned_model", "monthly_budget_usd"]}),
         ("Evidence", {"fields": ["audit_rate", "feedback_wait_s", "ratings_are_random"]}),
-        ("Judge", {"fields": ["judge_model", "judge_rubric", "judge_daily_cap_usd"]}),
+        ("Judge", {"fields": ["judge_model", "judge_rubric", "judge_daily_cap_usd", "trials", "answer_pattern"]}),
         ("Prompt and response text", {"fields": ["store_text", "text_days"]}),
         ("Retirement", {"fields": ["retired"]}),
     ]
@@ -115,10 +134,14 @@ class TaskAdmin(RecordedAdmin):
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         texts = {"label": db_field.verbose_name.capitalize(), "help_text": db_field.help_text}
         if db_field.name in SHARES:
-            parse = parse_target if db_field.name == "target" else parse_share
-            field = ShareField(parse, initial=db_field.get_default(), **texts)
-            field.widget.attrs["placeholder"] = "75% or 0.75"
+            parse = PARSERS.get(db_field.name, parse_share)
+            field = ShareField(parse, initial=db_field.get_default(), required=not db_field.blank, **texts)
+            field.widget.attrs["placeholder"] = "2% or 0.02" if db_field.name == "max_drop" else "75% or 0.75"
             return field
+        if db_field.name == "trials":
+            return forms.NullBooleanField(widget=TrialsWidget, required=False, **texts)
+        if db_field.name == "answer_pattern":
+            kwargs["strip"] = False  # A space at either end is part of the pattern.
         if db_field.name == "models":
             return PoolField(LanguageModel.objects.all(), **texts | {"help_text": "Prices are per million tokens."})
         if db_field.name in ROLES:  # Without the admin's add and edit buttons.
@@ -133,7 +156,7 @@ class TaskAdmin(RecordedAdmin):
 
     @admin.display(description="Target", ordering="target")
     def target_share(self, task: Task) -> str:
-        return format_share(task.target)
+        return format_promise(task.target, task.max_drop)
 
     @admin.display(description="Rollout", ordering="rollout")
     def rollout_share(self, task: Task) -> str:

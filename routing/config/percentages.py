@@ -59,6 +59,20 @@ def format_share(share: float) -> str:
     return f"{(Decimal(repr(float(share))) * 100).normalize():f}%"
 
 
+def format_drop(drop: float) -> str:
+    """
+    >>> format_drop(0.02), format_drop(0.01)
+    ('2 points', '1 point')
+    """
+    points = format_share(drop)[:-1]
+    return f"{points} point{'s' * (points != '1')}"
+
+
+def format_promise(target: float | None, max_drop: float | None) -> str:
+    """A task has one of the two."""
+    return format_share(target) if target else f"at most {format_drop(max_drop or 0)} under the safe model"
+
+
 def _read(value: object) -> tuple[Decimal, bool]:
     found = _SHARE.fullmatch(" ".join(str(value).split()))
     if found is None:

@@ -3,6 +3,7 @@
 Each function returns its problems by field name.
 """
 
+import re
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
@@ -45,6 +46,10 @@ def task_problems(task: Task, pool: Collection[LanguageModel]) -> dict[str, str]
     problems = pool_problems([m.name for m in pool], safe_model=names["safe_model"], pinned_model=names["pinned_model"])
     if len(task.judge_rubric) > (limit := Task._meta.get_field("judge_rubric").max_length or 0):
         problems["judge_rubric"] = f"should be at most {limit:,} characters"
+    try:
+        re.compile(task.answer_pattern)
+    except (re.error, OverflowError) as error:
+        problems["answer_pattern"] = f"is not a regular expression: {error}"
     if task.retired:
         return problems
     if pool and not any(model.available for model in pool):

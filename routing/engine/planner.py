@@ -6,11 +6,13 @@ from typing import Literal
 import numpy as np
 
 from routing.engine.arrays import Floats
-from routing.engine.assessment import Z_95, Assessment
+from routing.engine.assessment import MIN_AUDITS, Z_95, Assessment
 from routing.engine.exploration import Exploration, doubt_of
 from routing.engine.forecast import Forecast, Forecaster
 from routing.engine.inputs import Log, Terms
-from routing.engine.pricing import MIN_PRICE, Frontier, best_value, goal_for
+from routing.engine.learner import Learner
+from routing.engine.outlook import recent_prompts, safe_model_level
+from routing.engine.pricing import GROWN, MIN_PRICE, Frontier, best_value, goal_for
 from routing.engine.regression import sigmoid
 from routing.engine.state import State
 
@@ -43,7 +45,10 @@ class Prospect:
     """
 
     key: str
-    satisfaction: float
+    satisfaction: float  # With its 95% interval.
+    low: float
+    high: float
+    labels: float  # What its evidence is worth in verdicts. With none, its level is a guess from its price.
     cost: float
     peak_share: float
     worth: Worth
@@ -58,7 +63,9 @@ class Plan:
     reachable_low: float
     reachable_high: float
     models: tuple[Prospect, ...]
-    requests: int  # The recent requests that it was computed on.
+    safe: Prospect
+    requests: int  # The recent requests, or examples' prompts, that it was computed on.
+    from_examples: bool  # Its prompts came from a file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,32 +94,40 @@ class Curve:
         )
 
 
-def plan(state: State, terms: Terms, log: Log, assessment: Assessment) -> Plan | None:
-    """None while the task is unverified: without audits, the predictions' level is a guess."""
-    recent = log.latest(SAMPLE_ROWS, "all", word_format=state.learner.word_format)
-    if assessment.estimate is None or len(recent) == 0:
-        return None
+def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_audits: int = 0) -> Plan | None:
+    """None without enough audits, in either group, or examples: the predictions' level is then a guess."""
     forecaster = Forecaster(terms, state.learner)
+    learner, verified = forecaster.learner, assessment.estimate is not None
+    if max(assessment.audits + control_audits, learner.labels.sum()) < MIN_AUDITS:
+        return None
+    if not len(recent := recent_prompts(log, learner, SAMPLE_ROWS)):
+        return None
     forecast = forecaster.forecast(recent.requests)
-    frontier = Frontier.of(forecast, Exploration.of(forecaster.learner, {}, seed=0))
+    frontier = Frontier.of(forecast, Exploration.of(learner, {}, seed=0))
     prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
-    curve = _curve(frontier, prices, forecaster.learner.satisfaction.level_covariance, assessment.standard_error)
+    curve = _curve(frontier, prices, learner.satisfaction.level_covariance, assessment.standard_error * verified)
     floor, reachable = float(curve.satisfaction[0]), float(curve.satisfaction[-1])
     doubt = Z_95 * float(curve.satisfaction_error[-1])
     shown = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
-    targets = sorted(shown | {terms.target})
-    goals = np.array([goal_for(replace(terms, target=target), assessment, state.learner) for target in targets])
-    levels = frontier.levels_for(goals, age=state.steering.routed, error=assessment.standard_error)
+    safe_level, safe_error = safe_model_level(terms, learner, forecast)
+    today, target_error = terms.target_at(safe_level), safe_error * (terms.max_drop is not None)
+    targets, owed = sorted(shown | {today}), assessment if verified else Assessment()
+    goals = np.array([goal_for(replace(terms, target=target), owed, learner, target_error) for target in targets])
+    # A young task stops short of a dear goal for a while, which is no guide to what the target costs.
+    levels = frontier.levels_for(goals, age=max(state.steering.routed, GROWN), error=assessment.standard_error)
+    models = _prospects(terms, forecast, learner, prices[::4])
     points = {target: curve.point(target, level) for target, level in zip(targets, levels.tolist(), strict=True)}
     return Plan(
         points=tuple(point for target, point in points.items() if target <= reachable),
-        today=points[terms.target],
+        today=points[today],
         floor=floor,
         reachable=reachable,
         reachable_low=max(0.0, reachable - doubt),
         reachable_high=min(1.0, reachable + doubt),
-        models=_prospects(terms, forecast, np.sqrt(np.diag(doubt_of(forecaster.learner))), prices[::4]),
+        models=models,
+        safe=models[terms.safe],
         requests=len(recent),
+        from_examples=bool(recent.imported.any()),
     )
 
 
@@ -132,17 +147,19 @@ def _curve(frontier: Frontier, prices: Floats, level_covariance: Floats, least_e
     )
 
 
-def _prospects(terms: Terms, forecast: Forecast, doubt: Floats, prices: Floats) -> tuple[Prospect, ...]:
+def _prospects(terms: Terms, forecast: Forecast, learner: Learner, prices: Floats) -> tuple[Prospect, ...]:
     def peak_share(model: int, satisfaction: Floats) -> float:
         return max(float(np.mean(best_value(forecast.cost, satisfaction, price) == model)) for price in prices)
 
-    prospects = []
+    prospects, doubt = [], np.sqrt(np.diag(doubt_of(learner)))
+    reach = Z_95 * np.sqrt(np.diag(learner.satisfaction.level_covariance))
+    levels = np.transpose([sigmoid(forecast.log_odds + side * reach).mean(axis=0) for side in (0, -1, 1)]).tolist()
     for model, key in enumerate(terms.keys):
         share = peak_share(model, forecast.satisfaction)
         worth: Worth = "earns"
         if share < EARNING_SHARE:
             at_best = sigmoid(forecast.log_odds + Z_95 * doubt * (np.arange(len(doubt)) == model))
             worth = "never" if peak_share(model, at_best) < EARNING_SHARE else "unproven"
-        alone = float(forecast.satisfaction[:, model].mean()), float(forecast.cost[:, model].mean())
-        prospects.append(Prospect(key, *alone, share, worth))
+        (level, low, high), cost = levels[model], float(forecast.cost[:, model].mean())
+        prospects.append(Prospect(key, level, low, high, float(learner.labels[model]), cost, share, worth))
     return tuple(prospects)

@@ -80,6 +80,7 @@ def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
         "settlement": getattr(decision, "settlement", None),
         "fallback": outcome and outcome.model_id not in (None, decision.model_id) and names[outcome.model_id],
         "feedback": [(entry, latest[entry.source] is entry) for entry in feedback],
+        "trials": [(names[trial.model_id], trial) for trial in decision.trials.order_by("called_at", "pk")],
     }
     if request.user.has_perm(REVIEW):
         context["prompt"] = PromptText.objects.filter(pk=decision_id).first()

@@ -31,6 +31,13 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
                 f"The task had too few answered audits to trust its predictions, so {model} got it as the safe choice.",
                 "Routing by value starts once the task is verified.",
             ]
+        case Reason.UNPROVEN:
+            return [
+                f"The model that looked the best value had not yet earned this request, so {model} got it as a "
+                "safer choice.",
+                "A model gets only as much traffic as the target can afford if it is as bad as its evidence still "
+                "allows. Trials, examples and audits raise that share.",
+            ]
         case Reason.TOOL_LOOP:
             return [f"The request continued a tool loop that {model} had begun, and a loop stays on its model."]
         case Reason.REGENERATED:
@@ -70,10 +77,12 @@ def _against(decision: Decision, chosen: Candidate, other: Candidate) -> str:
     if extra and usd(worth) == usd(extra):
         return "All but equal in value."
     if worth > extra:
+        if decision.reason == Reason.UNPROVEN:
+            return "Better value on these figures, but it had not earned the request."
         if decision.reason != Reason.BEST_VALUE:
             return "Better value on these figures."
         return (
-            "Better value on these figures alone. The router also discounts a dear model that it is unsure of, "
+            "Better value on these figures alone. The router also holds back a model that it is unsure of, "
             "and counts a prompt cache that a switch would lose."
         )
     if extra < 0:

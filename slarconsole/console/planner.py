@@ -53,5 +53,6 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
             "rows": _rows(plan),
             "prospects": [(model, colours[model.pk], prospect) for model, prospect in prospects],
             "idle": [model.name for model, prospect in prospects if prospect.worth == "never"],
+            "guessed": [model.name for model, prospect in prospects if prospect.labels < 1],
         }
     return render(request, "console/planner.html", context)

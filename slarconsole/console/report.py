@@ -13,7 +13,6 @@ from django.utils import timezone
 
 from feedback.reporting.sla_report import Report, reports_for
 from routing import clock
-from routing.config.percentages import format_share
 from routing.models import Task
 from slarconsole.console import wording
 from slarconsole.console.access import viewer_required
@@ -91,7 +90,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def _row(report: Report, start: datetime, end: datetime) -> dict[str, object]:
     sla, saving = report.assessment, report.saving
-    targets = (f"{format_share(target)} from {timezone.localtime(at):%Y-%m-%d %H:%M}" for at, target in report.targets)
+    targets = (f"{promise} from {timezone.localtime(promise.since):%Y-%m-%d %H:%M}" for promise in report.targets)
     return {
         "task": report.task.slug,
         "start": start.isoformat(),
@@ -124,6 +123,7 @@ def _row(report: Report, start: datetime, end: datetime) -> dict[str, object]:
         "exclusions": "; ".join(exclusion.reason for exclusion in report.exclusions),
         "simulated": settings.SIMULATED,
         "saving_against": saving and "; ".join(saving.against),
+        "trial_spend_usd": report.trial_usd,
     }
 
 

@@ -8,10 +8,12 @@ from django.urls import reverse
 
 from feedback.reporting.task_status import TaskStatus
 from routing import formatting
-from routing.engine.assessment import MIN_AUDITS
+from routing.engine.assessment import MIN_AUDITS, Z_95
+from slarconsole.console import wording
 
 WORST_FIRST = ("breached", "unreachable", "at_risk", "unverified", "holding")
 GAUGE_REACH = 0.10  # From the target, in the middle, to either end.
+VAGUE_SAFE_ERROR = 0.08
 
 
 class Advice(NamedTuple):
@@ -30,11 +32,23 @@ class Summary(TaskStatus):
     @property
     def target_moved(self) -> bool:
         """Whether the window holds decisions that were made under another target."""
-        return abs(self.target_in_force - self.task.target) >= 0.0005
+        return abs(self.target_in_force - self.target) >= 0.0005
+
+    @property
+    def safe_level(self) -> str | None:
+        """The safe model's satisfaction with its 95% interval, once that is more than a guess."""
+        if self.steering is None or self.steering.safe_error > VAGUE_SAFE_ERROR:
+            return None
+        level, reach = self.steering.safe_level, Z_95 * self.steering.safe_error
+        return f"{formatting.percent(level)} ({wording.span(max(level - reach, 0), min(level + reach, 1))})"
 
     @cached_property
     def requests(self) -> float:
         return self.window.usage.sum("requests")
+
+    @property
+    def trial_usd(self) -> float:
+        return round(self.window.usage.sum("trial_cost_usd"), 9)
 
     @property
     def saved_usd(self) -> float | None:
@@ -60,8 +74,11 @@ class Summary(TaskStatus):
         review, planner = (reverse(page, args=[self.task.slug]) for page in ("task_review", "planner"))
         if not self.requests:
             return Advice("No requests in the SLA window.")
-        if not self.task.rollout and not self.assessment.answers:
-            return Advice("Rollout is 0%: the safe model answers, and the router only logs what it would choose.")
+        if self.watching:
+            text = "Rollout is 0%: the safe model answers, and the router only logs what it would choose."
+            if self.audited.estimate is not None:
+                text += f" The safe model satisfies {wording.satisfaction(self.audited)}."
+            return Advice(text)
         target = "the window's mean target" if self.target_moved else "the target"
         match self.status:
             case "unverified":

@@ -14,6 +14,7 @@ from slarconsole.console.charts import predictions, promise, traffic
 from slarconsole.console.charts.canvas import Canvas
 from slarconsole.console.charts.figures import as_json
 from slarconsole.console.ranges import PRESETS, PeriodForm, read_range
+from slarconsole.console.standing import Standing
 from slarconsole.console.summaries import Summary, summary_of
 from slarconsole.console.task_tables import by_difficulty, by_model, part_of
 from slarconsole.console.task_view import TaskView
@@ -40,6 +41,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         "task": summary.task,
         "summary": summary,
         "alerts": list(summary.task.alerts.filter(resolved_at=None).order_by("severity", "-opened_at")),
+        "standing": None if summary.task.retired else Standing(summary),
         "view": view,
         "presets": PRESETS,
         "range_form": range_form if range_form.errors else PeriodForm(initial=vars(time_range)),

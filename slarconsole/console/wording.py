@@ -12,8 +12,12 @@ _BASES = {
 }
 
 
+def span(low: float | None, high: float | None, digits: int = 1) -> str:
+    return MISSING if low is None else f"{percent(low, digits)[:-1]}–{percent(high, digits)}"
+
+
 def interval(assessment: Assessment) -> str:
-    return MISSING if assessment.low is None else f"{percent(assessment.low)[:-1]}–{percent(assessment.high)}"
+    return span(assessment.low, assessment.high)
 
 
 def satisfaction(assessment: Assessment) -> str:

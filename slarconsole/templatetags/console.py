@@ -9,6 +9,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from routing import clock, formatting
+from routing.config.percentages import format_drop
 from slarconsole.console import wording
 from slarconsole.console.frame import current_frame
 
@@ -20,9 +21,17 @@ for format_number in (
     *(wording.interval, wording.basis, wording.proof, wording.evidence),
 ):
     register.filter(format_number.__name__, format_number)
+register.filter("drop", format_drop)
+register.simple_tag(wording.span)
 register.simple_tag(current_frame)
 
-SECTIONS = {"task_review": "review", "decision": "decisions", "task": "overview", "planner": "overview"}
+SECTIONS = {
+    "task_review": "review",
+    "decision": "decisions",
+    "task": "overview",
+    "planner": "overview",
+    "examples": "overview",
+}
 STATUS_TONES = {"holding": "good", "at_risk": "warning", "breached": "bad", "unreachable": "bad", "unverified": "plain"}
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, timedelta
 from feedback.alerts.context import AlertContext
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.models import AlertKind, Severity
-from routing.formatting import usd
+from routing.formatting import DUST, usd
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
 
@@ -38,7 +38,8 @@ def over_budget(context: AlertContext) -> Iterator[Finding]:
             title=f"{context.task}: spend {'has passed' if spent else 'is heading past'} the monthly budget",
             change=f"Since {moment(month)} the task has spent {usd(so_far.spend_usd)} on "
             f"{counted(so_far.sum('requests'), 'request')}, against a budget of {usd(budget)}. At the pace of the "
-            f"last {counted(paced_over / DAY, 'day')}, {usd(daily)} a day, the month ends at about {usd(projected)}.",
+            f"last {counted(paced_over / DAY, 'day')}, {usd(daily)} a day, the month ends at about {usd(projected)}."
+            + (f" Trials account for {usd(trials)} so far." if (trials := so_far.sum("trial_cost_usd")) > DUST else ""),
             response="It keeps the target at the lowest cost that it can. A budget never stops or changes traffic.",
             advice="See on the task's page whether the requests or their cost rose. Lower the target, add a cheaper "
             "model or raise the budget. A spend cap on an API key is the hard stop.",

@@ -109,7 +109,7 @@ def audits_dried_up(context: AlertContext) -> Iterator[Finding]:
         title=f"{task}: audits have dried up",
         change=f"None of the {counted(drawn, 'audit')} drawn since {moment(since)} has a verdict. The SLA window "
         f"holds {counted(task_status.assessment.audits, 'answered audit')}.",
-        response="It can claim nothing without audits, so once its trial is over it serves the safe model."
+        response="It can claim nothing without audits, so after its first requests it serves the safe model."
         if unverified
         else "It routes on the audits that it has. As they leave the window, the task becomes unverified and goes "
         "back to the safe model.",
@@ -124,7 +124,8 @@ def _too_few_audits(context: AlertContext) -> Iterator[Finding]:
     too_few = (
         context.task_status.status == "unverified" and assessment.answers and context.progress.routed >= UNVERIFIED_FOR
     )
-    if not too_few or task.pinned_model_id or not task.audit_rate or context.time_of(0) > context.window_start:
+    routes = task.rollout and not task.pinned_model_id
+    if not too_few or not routes or not task.audit_rate or context.time_of(0) > context.window_start:
         return
     if not context.between(context.now - QUIET_AFTER).sla.usage.sum("requests"):
         return

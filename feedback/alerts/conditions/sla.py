@@ -7,13 +7,13 @@ evidence than the task's status does before it opens.
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import chain
-from math import sqrt
+from math import hypot, sqrt
 
 from feedback.alerts.context import AlertContext
 from feedback.alerts.finding import Finding, counted, moment
 from feedback.models import AlertKind, Severity
-from routing.config.percentages import format_share
-from routing.engine.assessment import Assessment
+from routing.config.percentages import format_drop, format_share
+from routing.engine.assessment import Assessment, status_of
 
 COLD_START_REQUESTS = 3000
 COLD_START_DEBT = 100  # Satisfied answers that a new task may owe while it learns.
@@ -56,7 +56,13 @@ def _errors_under(assessment: Assessment) -> float:
         return 0.0
     # Even where every answer is audited, a few hundred of them can fall short by luck alone.
     luck = sqrt(assessment.target * (1 - assessment.target) / assessment.answers)
-    return assessment.shortfall / assessment.answers / max(assessment.standard_error, luck)
+    error = hypot(max(assessment.standard_error, luck), assessment.target_error)
+    return assessment.shortfall / assessment.answers / error
+
+
+def _target(context: AlertContext, level: float) -> str:
+    drop = context.task.max_drop
+    return format_share(round(level, 3)) + ("" if drop is None else f" (the safe model's less {format_drop(drop)})")
 
 
 def _measured(assessment: Assessment) -> str:
@@ -75,7 +81,7 @@ def _repaying(context: AlertContext) -> str:
 
 def _breached(context: AlertContext) -> Finding | None:
     assessment, target = context.task_status.assessment, context.task_status.target_in_force
-    wholly_under = (assessment.high or 0) < target
+    wholly_under = status_of(assessment, target) == "breached"
     if context.open_alert(AlertKind.BREACHED):
         holds = _errors_under(assessment) > STILL_UNDER
     elif context.progress.routed < COLD_START_REQUESTS:
@@ -92,7 +98,7 @@ def _breached(context: AlertContext) -> Finding | None:
         title=f"{context.task}: the SLA is breached",
         change=f"Over the SLA window, since {moment(_window_began(context))}, satisfaction is "
         f"{_measured(assessment)}. That is {assessment.shortfall / assessment.answers * 100:.1f} points under the "
-        f"target of {format_share(round(target, 3))}, or {counted(assessment.backlog, 'satisfied answer')} owed."
+        f"target of {_target(context, target)}, or {counted(assessment.backlog, 'satisfied answer')} owed."
         + ("" if wholly_under else " It is recovering: the interval reaches the target again."),
         response=_repaying(context),
         advice="See on the task's page which model fell short. Pin the safe model to stop the loss, add a stronger "
@@ -105,7 +111,7 @@ def _window_began(context: AlertContext) -> datetime:
 
 
 def _unreachable(context: AlertContext) -> Finding | None:
-    task_status, target = context.task_status, context.task.target
+    task_status, target = context.task_status, context.task_status.target
     reachable = task_status.steering.reachable if task_status.steering else None
     if reachable is None or reachable >= target:
         return None
@@ -124,7 +130,7 @@ def _unreachable(context: AlertContext) -> Finding | None:
         task=context.task,
         title=f"{context.task}: the target is out of reach",
         change=f"The best that this pool is estimated to allow is {reachable:.1%}, which is "
-        f"{(target - reachable) * 100:.1f} points under the target of {format_share(target)}. Since "
+        f"{(target - reachable) * 100:.1f} points under the target of {_target(context, target)}. Since "
         f"{moment(_window_began(context))} satisfaction is {_measured(task_status.assessment)}.",
         response="It serves the best that it can, and does not pay for a gain that is only noise.",
         advice="Add a stronger model to the pool, switch one back on, or lower the target. The planner shows what "

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from feedback.reporting.config_changes import targets_of
+from feedback.reporting.config_changes import Promise, promises_of
 from routing import formatting
 from routing.engine.arrays import Floats
 from slarconsole.console import wording
@@ -22,7 +22,9 @@ def satisfaction(canvas: Canvas) -> Figure:
     if not any(each.answers for each in window):
         return figures.nothing(NOTHING_ROUTED)
     estimate, low, high = figures.columns(window, "estimate", "low", "high")
-    targets, mean_targets = _targets(canvas), np.array([each.target for each in window], dtype=float)
+    mean_targets = np.array([each.target for each in window], dtype=float)
+    targets = _targets(canvas)
+    targets = np.where(np.isnan(targets), mean_targets, targets)
     traces = [
         figures.with_interval(line("Estimate", times, estimate, ACCENT), low, high),
         *figures.band(times, low, high),
@@ -60,14 +62,15 @@ def _y_axis(low: Values, high: Values, targets: Floats) -> dict[str, Any]:
     ends = np.array([low, high], dtype=float)
     widths = ends[1] - ends[0]
     shown = np.append(ends[:, widths <= VAGUE * max(np.nanmedian(widths), widths[-1])], targets)
+    shown = shown[np.isfinite(shown)]
     margin = np.ptp(shown) / 20
     return PERCENT_AXIS | {"range": [shown.min() - margin, shown.max() + margin]}
 
 
 def _targets(canvas: Canvas) -> Floats:
-    """The target that was set at the end of each step."""
+    """The target that was set at the end of each step. NaN where it followed the safe model."""
     task, (start, end) = canvas.view.task, canvas.view.period
-    targets = targets_of(task, start, end) or [(start, task.target)]
-    since = np.array([at.timestamp() for at, _ in targets])
+    promises = promises_of(task, start, end) or [Promise(start, task.target, task.max_drop)]
+    since = np.array([promise.since.timestamp() for promise in promises])
     latest = np.maximum(since.searchsorted(canvas.axis.ends, side="right") - 1, 0)
-    return np.array([target for _, target in targets])[latest]
+    return np.array([promise.target for promise in promises], dtype=float)[latest]

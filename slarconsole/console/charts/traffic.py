@@ -25,7 +25,7 @@ def spend(canvas: Canvas) -> Figure:
         return canvas.ratio_line(name, 1000 * usd, requests, colour, **style)
 
     traces = [
-        per_thousand("Routed", totals.sla, ["cost_usd", "judge_cost_usd"], ACCENT),
+        per_thousand("Routed", totals.sla, ["cost_usd", "judge_cost_usd", "trial_cost_usd"], ACCENT),
         per_thousand("Safe model, estimated", totals, ["safe_cost_usd"], MUTED, width=1.5, dash="4px,3px"),
     ]
     if totals.control.usage.sum("requests"):

@@ -1,0 +1,73 @@
+"""What keeps a task from getting the evidence that it needs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from feedback.judge.daily_cap import has_room
+from feedback.models import JudgeCall, Trial
+from feedback.reporting.task_status import TaskStatus
+from routing import clock
+from routing.engine.assessment import MIN_AUDITS
+from routing.formatting import count, usd
+from routing.models import StoreText, Task, TrialRequest
+
+NEARLY_SPENT = 0.05  # Of the daily cap. A call reserves the most that it can cost, so the last of it is never used.
+TELLING_AUDITS = 10
+
+
+class Obstacle(NamedTuple):
+    text: str
+    blocks: bool = False  # No date can be given while it lasts. The others only slow the task.
+
+
+def obstacles_of(task_status: TaskStatus, *, wants_trials: bool) -> list[Obstacle]:
+    """`wants_trials`: a cheaper model has too few verdicts."""
+    task = task_status.task
+    if task.pinned_model_id:
+        return [Obstacle("The pin stops routing and trials. Remove it to go on.", blocks=True)]
+    if not task.audit_rate:
+        return [Obstacle("The audit rate is 0%, so there are no audits and no trials.", blocks=True)]
+    found = [*_audits(task_status), *_cap(task)]
+    if wants_trials and (reason := _why_no_trials(task_status)):
+        instead = "Examples can stand in for them."
+        if task.rollout:
+            instead = "A model earns its traffic through audits of a small share of real requests, or from examples."
+        found.append(Obstacle(f"{reason} {instead}"))
+    return found
+
+
+def _audits(task_status: TaskStatus) -> Iterator[Obstacle]:
+    audited = task_status.audited
+    unanswered = round(task_status.audited_group.usage.sum("audits_drawn")) - audited.audits
+    if audited.estimate is None and unanswered >= TELLING_AUDITS:
+        who = "the judge or a reviewer" if task_status.task.judge_model_id else "a reviewer"
+        text = f"{count(unanswered)} audits wait for {who}. {audited.audits} of the {MIN_AUDITS} needed are answered."
+        yield Obstacle(text, blocks=not audited.audits)
+
+
+def _cap(task: Task) -> Iterator[Obstacle]:
+    cap, now = task.judge_daily_cap_usd, clock.now()
+    if not task.judge_model_id or not cap:
+        return
+    if not has_room(task, NEARLY_SPENT * cap, now, paced=False):
+        yield Obstacle(f"The daily cap of {usd(cap)} is reached. The judge and trials go on at midnight UTC.", True)
+    elif not has_room(task, 0, now) and JudgeCall.objects.filter(task=task, called_at=None).exists():
+        yield Obstacle(f"The daily cap of {usd(cap)} is released evenly over the day, and audits are waiting for it.")
+
+
+def _why_no_trials(task_status: TaskStatus) -> str | None:
+    task = task_status.task
+    if task.judge_model is None:
+        return "There are no trials, since the task has no judge."
+    if not task.judge_model.available:
+        return f"There are no trials, since the judge, {task.judge_model}, is switched off."
+    if not task.trials_are_on:
+        return "Trials are off" + (" at a rollout of 0% until you switch them on." if task.trials is None else ".")
+    if task.store_text == StoreText.NONE:
+        return "There are no trials, since the task stores no text."
+    if not task.runs_trials:
+        return "There are no trials, since the daily cap is $0."
+    has_audits = task_status.window.usage.sum("audits_drawn") >= TELLING_AUDITS
+    if has_audits and not any(kept.objects.filter(task=task).exists() for kept in (Trial, TrialRequest)):
+        return "Nothing has been tried yet. Trials need gateway traffic: a call to the route API cannot be repeated."
+    return None
