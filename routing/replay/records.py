@@ -1,15 +1,12 @@
-"""One recorded prompt with every model's outcome, and the JSON Lines form of it."""
+"""One recorded prompt with every model's outcome, whatever the form of its file."""
 
-import json
 import unicodedata
-from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
-from routing.config.input_files import InputError, problems_of
 from routing.prompts.chat import read_messages
 from routing.prompts.messages import Message
 
@@ -41,6 +38,8 @@ class TraceLine(BaseModel):
     question: str | None = None
     input_tokens: Tokens | None = None
     outcomes: dict[str, RecordedReply]
+    unscored_models: tuple[str, ...] = ()  # They were asked, and the call or its grading failed.
+    provider_ids: dict[str, str] | None = None  # By label, where the outcomes are under labels.
 
     @model_validator(mode="after")
     def _has_text(self) -> Self:
@@ -56,27 +55,3 @@ class TraceLine(BaseModel):
 def folded(name: str) -> str:
     """A task's or a model's name without what differs when people type it again."""
     return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
-
-
-def read_json_lines(lines: Iterable[str]) -> Iterator[TraceLine]:
-    """Raises InputError at the end, with every bad line."""
-    problems = []
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        if line.strip() == "[" or line.startswith("[{"):
-            raise InputError(f"line {number}: starts a JSON array; write one object a line, as jq -c '.[]' does")
-        try:
-            values = json.loads(line)
-            if isinstance(values, dict):
-                yield TraceLine.model_validate(values | {"line": number})
-            else:
-                problems.append(f"line {number}: should be one JSON object")
-        except ValidationError as error:
-            problems += [f"line {number}: {problem}" for problem in problems_of(error)]
-        except json.JSONDecodeError as error:
-            problems.append(f"line {number}: not one JSON object a line ({error.msg}, column {error.colno})")
-        except (RecursionError, ValueError):
-            problems.append(f"line {number}: nested too deeply, or holds too long a number")
-    if problems:
-        raise InputError(*problems)

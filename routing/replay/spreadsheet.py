@@ -1,112 +1,128 @@
-"""A trace as a spreadsheet saves it: a row per prompt and model."""
+"""Results as a spreadsheet saves them: a row for each reply, or a row for each prompt."""
 
 import csv
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
-from pydantic import ValidationError
+from routing.config.input_files import InputError
+from routing.replay.bad_lines import BadLines
+from routing.replay.fields import column_name, find_fields, read_tokens
+from routing.replay.model_columns import ModelColumns, find_model_columns, read_model_cells
+from routing.replay.records import TraceLine
+from routing.replay.refused_files import refuse_promptfoo_csv
+from routing.replay.replies import join_replies, prompt_fields, read_reply
 
-from routing.config.input_files import InputError, problems_of
-from routing.config.percentages import parse_share
-from routing.replay.records import RecordedReply, TraceLine, folded
-
-REQUIRED = ("prompt", "model", "score", "output_tokens")
-OPTIONAL = ("id", "task", "topic", "input_tokens")
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
 MAX_CELL_CHARS = 2**30  # The csv module's default is shorter than real prompts.
-VERDICTS = {"true": 1.0, "yes": 1.0, "pass": 1.0, "false": 0.0, "no": 0.0, "fail": 0.0}
+SUMMARIES = ("total", "sum", "average", "mean")
+LAYOUTS = (
+    "the header needs prompt, model, score, and response or output_tokens; "
+    "or prompt and, for each model, NAME with its scores and NAME_response or NAME_output_tokens"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str
+    headings: tuple[str, ...]
+
+    @cached_property
+    def fields(self) -> Mapping[str, int]:
+        # A cell holds no list of messages, and a "question" beside the prompt is often its number.
+        return {field: at for field, at in find_fields(self.headings).items() if field not in ("messages", "question")}
+
+    @cached_property
+    def lacking(self) -> list[str]:
+        """What a row for each reply would need besides."""
+        lacking = [field for field in ("prompt", "model", "score") if field not in self.fields]
+        return lacking if self.fields.keys() & {"response", "output_tokens"} else [*lacking, "response"]
+
+    @cached_property
+    def models(self) -> ModelColumns:
+        """Empty unless a row is a prompt."""
+        if "model" in self.fields or "prompt" not in self.fields:
+            return {}
+        try:
+            return find_model_columns(self.headings)
+        except ValueError as error:
+            raise InputError(f"line {self.line}: {error}") from None
+
+    @property
+    def is_usable(self) -> bool:
+        return not self.lacking or bool(self.models)
+
+    @property
+    def decimal_mark(self) -> str:
+        return "," if self.separator == ";" else "."
 
 
 def read_spreadsheet(lines: Sequence[str]) -> list[TraceLine]:
-    """Rows that share an id (or, without ids, a prompt) become one record."""
-    start, separator, columns = _find_header(lines)
-    records: dict[tuple[str, str], TraceLine] = {}
-    problems = []
-    for number, cells in _rows(lines, start, separator):
-        row = dict.fromkeys(REQUIRED + OPTIONAL, "") | dict(zip(columns, cells, strict=False))
-        if not any(cells) or _column_name(row["score"]) == "score":  # Joined exports repeat the header.
-            continue
+    header, bad = _find_header(lines), BadLines()
+    records, replies = [], []
+    for number, cells in _rows(lines, header, bad):
+        row = {field: cells[at] for field, at in header.fields.items()}
         try:
-            if any(cells[len(columns) :]):
-                raise ValueError(f'more cells than the header has; quote any text that holds "{separator}"')
-            _add_row(records, row, number, decimal_mark="," if separator == ";" else ".")
-        except ValidationError as error:
-            problems += [f"line {number}: {problem}" for problem in problems_of(error)]
+            if header.models:
+                outcomes = read_model_cells(cells, header.models, header.decimal_mark)
+                sent = read_tokens(row, "input_tokens", header.decimal_mark)
+                records.append(TraceLine(line=number, input_tokens=sent, outcomes=outcomes, **prompt_fields(row)))
+            else:
+                replies.append(read_reply(row, number, header.decimal_mark))
         except ValueError as error:
-            problems.append(f"line {number}: {error}")
-    if problems:
-        raise InputError(*problems)
-    return list(records.values())
+            bad.add(number, error)
+    if records and column_name(records[-1].prompt or "") in SUMMARIES:
+        bad.add(records[-1].line, f'"{records[-1].prompt}" looks like a summary of the rows above; remove it')
+    records += join_replies(replies, bad)
+    bad.raise_if_any()
+    return records
 
 
-def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, its separator and its column names."""
+def _find_header(lines: Sequence[str]) -> Header:
     csv.field_size_limit(MAX_CELL_CHARS)
     candidates = [
-        (number, separator, [_column_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])])
+        Header(number, separator, tuple(next(csv.reader([line], delimiter=separator, skipinitialspace=True), ())))
         for number, line in enumerate(lines[:MAX_TITLE_LINES], start=1)
         for separator in SEPARATORS
     ]
-    number, separator, columns = max(candidates, key=lambda c: len({*REQUIRED} & {*c[2]}), default=(1, ",", []))
-    if missing := [name for name in REQUIRED if name not in columns]:
-        raise InputError(f"line {number}: the header needs {', '.join(REQUIRED)}, and lacks {', '.join(missing)}")
-    if doubled := [name for name in REQUIRED + OPTIONAL if columns.count(name) > 1]:
-        raise InputError(f"line {number}: the header has two columns named {doubled[0]}")
-    return number, separator, columns
+    header = next((candidate for candidate in candidates if candidate.is_usable), None)
+    if header is None:
+        refuse_promptfoo_csv(next(csv.reader(lines)))
+        closest = min(candidates, key=lambda candidate: len(candidate.lacking))
+        lacks = f" (it lacks {', '.join(closest.lacking)})" if closest.fields.keys() & {"model", "score"} else ""
+        raise InputError(f"line {closest.line}: {LAYOUTS}{lacks}")
+    names = [column_name(heading) for heading in header.headings]
+    if doubled := [names[at] for at in header.fields.values() if names.count(names[at]) > 1]:
+        raise InputError(f"line {header.line}: the header has two columns named {doubled[0]}")
+    return header
 
 
-def _column_name(cell: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
+def _rows(lines: Sequence[str], header: Header, bad: BadLines) -> Iterator[tuple[int, list[str]]]:
+    """Each row after the header, as wide as it, with the line that it starts on."""
+    reader = csv.reader(islice(lines, header.line, None), delimiter=header.separator, skipinitialspace=True)
+    headings = [heading.strip().lower() for heading in header.headings]
+    width, number = len(headings), header.line + 1
+    for written in reader:
+        cells = [cell.strip() for cell in written] + [""] * (width - len(written))
+        # Joined exports repeat the header, with its byte order mark.
+        is_header = all(cell.lower().lstrip("\ufeff") == name for cell, name in zip(cells, headings, strict=False))
+        end = header.line + reader.line_num
+        if end > number and not _quotes_close(lines[number - 1 : end], header.separator):
+            bad.add(number, 'a cell opens with " and is not closed; quote the whole cell, and double each " inside it')
+        elif any(cells[width:]):
+            bad.add(number, f'more cells than the header has; quote any text that holds "{header.separator}"')
+        elif any(cells) and not is_header:
+            yield number, cells
+        number = end + 1
 
 
-def _rows(lines: Sequence[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row after the header, with the line that it starts on."""
-    reader = csv.reader(islice(lines, start, None), delimiter=separator, skipinitialspace=True)
-    number = start + 1
-    for cells in reader:
-        yield number, [cell.strip() for cell in cells]
-        number = start + reader.line_num + 1
-
-
-def _add_row(records: dict[tuple[str, str], TraceLine], row: dict[str, str], number: int, *, decimal_mark: str) -> None:
-    key = (folded(row["task"]), row["id"] or row["prompt"])
-    needed = [name for name in REQUIRED if name != "prompt" or key not in records]
-    if empty := [name for name in needed if not row[name]]:
-        raise ValueError(f"{', '.join(empty)}: is empty")
-    outcome = RecordedReply(score=_score(row["score"]), output_tokens=_tokens(row, "output_tokens", decimal_mark))
-    input_tokens = _tokens(row, "input_tokens", decimal_mark) if row["input_tokens"] else None
-    if key not in records:
-        labels = {name: row[name] or None for name in ("id", "task", "topic")}
-        records[key] = TraceLine(line=number, prompt=row["prompt"], input_tokens=input_tokens, outcomes={}, **labels)
-    record = records[key]
-    if row["prompt"] not in ("", record.prompt):
-        raise ValueError(f'the id "{record.id}" has another prompt on line {record.line}; give each prompt one id')
-    if row["model"] in record.outcomes:
-        raise ValueError(f'a second row for "{row["model"]}" and the prompt of line {record.line}; give it its own id')
-    record.outcomes[row["model"]] = outcome
-
-
-def _score(cell: str) -> float:
-    if cell.lower() in VERDICTS:
-        return VERDICTS[cell.lower()]
+def _quotes_close(lines: Sequence[str], separator: str) -> bool:
+    """A stray quote would swallow the rows after it unnoticed."""
     try:
-        return 1.0 if cell == "1" else parse_share(cell)
-    except ValueError:
-        raise ValueError(f'score: should be from 0 to 1, a percentage, true or false, not "{cell:.60}"') from None
-
-
-def _tokens(row: dict[str, str], column: str, decimal_mark: str) -> float:
-    if row[column].isdecimal():
-        return float(row[column])
-    cell = re.sub(r"[\s'’]", "", row[column])
-    group_mark = "." if decimal_mark == "," else ","
-    if re.fullmatch(rf"[1-9]\d{{0,2}}[{decimal_mark}]\d{{3}}", cell):
-        raise ValueError(f'{column}: "{cell}" could be a decimal or thousands; write a whole number without a mark')
-    if re.fullmatch(rf"[1-9]\d{{0,2}}([{group_mark}]\d{{3}})+([{decimal_mark}]\d*)?", cell):
-        cell = cell.replace(group_mark, "")
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        raise ValueError(f'{column}: should be a number, not "{row[column]:.60}"') from None
+        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True

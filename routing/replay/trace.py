@@ -15,7 +15,10 @@ from routing.engine.inputs import PoolModel
 from routing.prompts.messages import continued_reply, transcript
 from routing.prompts.question import QuestionReader
 from routing.prompts.tokens import measure
-from routing.replay.records import TraceLine, folded, read_json_lines
+from routing.replay.json_files import is_json, read_json
+from routing.replay.model_names import under_pool_names
+from routing.replay.records import TraceLine, folded
+from routing.replay.refused_files import refuse_archive
 from routing.replay.spreadsheet import read_spreadsheet
 
 
@@ -34,6 +37,7 @@ class Trace:
     tokens: Floats  # [4, request, model], in the order of `Tokens`
     same_as: Ints | None = None  # [turn, model]: models with the same number here gave the same answer.
     left_out: int = 0  # The file's prompts that belong to other tasks.
+    unscored: int = 0  # The prompts left out because a model's call, or its grading, failed.
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -63,13 +67,15 @@ class Trace:
 
 
 def read_records(path: str | Path) -> list[TraceLine]:
-    """JSON Lines or CSV, told apart by the first character."""
-    with open_text(path) as text:
-        lines = text.readlines()
-    first = next((line.strip() for line in lines if line.strip()), "")
-    is_json = first.startswith(("{", "[")) or ".json" in Path(path).name.lower()
+    """A file of results in any of the formats that are read."""
     try:
-        records = list(read_json_lines(lines)) if is_json or not first else read_spreadsheet(lines)
+        with open_text(path) as text:
+            lines = text.readlines()
+    except InputError:
+        refuse_archive(path)
+        raise
+    try:
+        records = read_json(lines) if is_json(lines, Path(path).name) else read_spreadsheet(lines)
     except InputError as error:
         raise InputError(*(f"{path}: {problem}" for problem in error.problems)) from error
     if not records:
@@ -97,10 +103,13 @@ def trace_of(
     kept = [record for record in records if not task or not record.task or folded(record.task) == folded(task)]
     if not kept:
         raise InputError(f'{source}: no prompt belongs to the task "{task}" ({suggest(task or "", tasks_in(records))})')
-    _respell(kept, models, aliases or {})
-    if problems := _missing_outcomes(kept, models) if complete else _no_outcomes(kept, models):
+    kept = under_pool_names(kept, models, aliases or {}, source=source)
+    wanted = set(models)
+    usable = [record for record in kept if not complete or wanted.isdisjoint(record.unscored_models)]
+    problems = (_absent_models(kept, models) or _gaps(usable, models)) if complete else _no_outcomes(kept, models)
+    if problems:
         raise InputError(*(f"{source}: {problem}" for problem in problems))
-    turns, reader = _turns(kept), QuestionReader()
+    turns, reader = _turns(usable), QuestionReader()
     requests = [record for turn in turns for record in turn]
     sizes = {id(record): measure(record.conversation) for record in requests}
     estimated = [sizes[id(each)][0] if each.input_tokens is None else each.input_tokens for each in requests]
@@ -120,6 +129,7 @@ def trace_of(
         tokens=np.array(tokens, dtype=np.float64).transpose(2, 0, 1),
         same_as=np.array([_same_as(turn[-1], models) for turn in turns]),
         left_out=len(records) - len(kept),
+        unscored=len(kept) - len(usable),
     )
 
 
@@ -161,25 +171,26 @@ def _tokens(record: TraceLine, model: str, estimate: float, source: str | Path) 
     return sent, reply.output_tokens, reply.cached_tokens, reply.cache_write_tokens
 
 
-def _respell(records: Sequence[TraceLine], models: Sequence[str], aliases: Mapping[str, str]) -> None:
-    """Let an outcome under "GPT-4o " count for the model "gpt-4o", unless that has its own."""
-    spelt = {folded(alias): model for alias, model in aliases.items()} | {folded(model): model for model in models}
-    exact = set(models)
-    for record in records:
-        if not exact <= record.outcomes.keys():
-            for name in sorted(record.outcomes.keys() - exact):
-                record.outcomes.setdefault(spelt.get(folded(name), name), record.outcomes[name])
-
-
-def _missing_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:
+def _absent_models(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:
     recorded = sorted({model for record in records for model in record.outcomes})
-    absent = [f'no outcomes for "{model}" ({suggest(model, recorded)})' for model in models if model not in recorded]
-    return absent or [
-        f'line {record.line}: this prompt has no outcome for "{model}"'
-        for record in records
+    causes = {model: "every call or its grading failed" for record in records for model in record.unscored_models}
+    return [
+        f'no outcomes for "{model}" ({causes.get(model) or suggest(model, recorded)})'
         for model in models
-        if model not in record.outcomes
+        if model not in recorded
     ]
+
+
+def _gaps(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:
+    if not records:
+        return ["on every prompt a model's call or its grading failed"]
+    problems = []
+    for model in models:
+        if lacking := [record for record in records if model not in record.outcomes]:
+            first, others = lacking[0], f", like {len(lacking) - 1:,} more" if lacking[1:] else ""
+            text = first.conversation[-1].text
+            problems.append(f'line {first.line}: this prompt has no outcome for "{model}"{others}: {text[:60]!r}')
+    return problems
 
 
 def _no_outcomes(records: Sequence[TraceLine], models: Sequence[str]) -> list[str]:
