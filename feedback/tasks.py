@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import partial
 
 from celery import shared_task
-from celery.signals import worker_ready
+from celery.signals import worker_ready, worker_shutting_down
 
 from feedback.alerts import job as watching
 from feedback.alerts.delivery import sender
+from feedback.examples import uploads
 from feedback.judge import job as judging
 from feedback.judge.queue import JudgeFailed
 from feedback.learning import job as learning
@@ -19,7 +20,8 @@ from feedback.upkeep import exclusions, retention
 
 BUDGET_S = 5  # A run ends well inside its lease; the next one follows within a second.
 
-_judging, _trying = threading.Lock(), threading.Lock()
+_judging, _trying, _evaluating = threading.Lock(), threading.Lock(), threading.Lock()
+_shutting_down = threading.Event()
 
 
 @shared_task(name=settling.JOB)
@@ -53,6 +55,17 @@ def run_trials() -> None:
             _trying.release()
 
 
+@shared_task(name=uploads.JOB)
+def evaluate() -> None:
+    run_job(uploads.JOB, uploads.delete_expired)
+    # An evaluation takes minutes, under a lease of its own, and holds only one of this worker's threads.
+    if not _shutting_down.is_set() and _evaluating.acquire(blocking=False):
+        try:
+            uploads.run_next(_shutting_down)
+        finally:
+            _evaluating.release()
+
+
 @shared_task(name=retention.JOB)
 def delete_expired() -> None:
     run_job(retention.JOB, partial(retention.delete_expired, budget_s=BUDGET_S))
@@ -76,3 +89,8 @@ def deliver() -> None:
 @worker_ready.connect
 def check_alert_urls(**_: object) -> None:
     sender.check_environment()
+
+
+@worker_shutting_down.connect
+def pause_evaluation(**_: object) -> None:
+    _shutting_down.set()

@@ -14,6 +14,7 @@ EVERY_S = {
     "deliver": 2,
     "judge": 2,
     "trials": 2,
+    "evaluate": 2,
     "exclusions": 5,
     "retention": 15,
 }

@@ -14,6 +14,8 @@ usage: slarconsole COMMAND [options]
   apply FILE       Create or update models and tasks from a TOML file
   export           Print models and tasks in that format
   key NAME         Create an API key and print it
+  import FILE      Start a task from evaluation results
+  evaluate FILE    Make such results from prompts, with the task's pool and judge
   replay TRACE     Measure routing on recorded answers, offline
   backup FILE      Write the whole store to one file
   restore FILE     Fill an empty store from a backup

@@ -1,6 +1,7 @@
 from feedback.models.alert import Alert, AlertKind, Severity
 from feedback.models.channel import Channel
 from feedback.models.delivery import Delivery, Event
+from feedback.models.evaluation import PaidReply, PromptUpload
 from feedback.models.example import Example
 from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
@@ -22,7 +23,9 @@ __all__ = [
     "Feedback",
     "Job",
     "JudgeCall",
+    "PaidReply",
     "Progress",
+    "PromptUpload",
     "Rollup",
     "Settlement",
     "Severity",

@@ -14,6 +14,7 @@ class Example(models.Model):
     created_at = models.DateTimeField()
     ordinal = models.BigIntegerField()  # The task's count of turns at that time.
     score = models.FloatField()
+    model_labelled = models.BooleanField(default=False)  # The task's judge gave the score.
     word_counts = models.BinaryField()
     word_format = models.SmallIntegerField()
     repeated = models.FloatField(default=0)  # As in `Decision`.

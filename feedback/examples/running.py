@@ -1,0 +1,152 @@
+"""Has the pool answer an evaluation's prompts and the judge score the replies. Each is stored as it arrives."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import Any, TypeVar
+
+from feedback.examples.budget import Budget, most_usd, most_verdict_usd
+from feedback.examples.caller import Caller
+from feedback.examples.evaluation import Evaluation
+from feedback.examples.prompts import Prompt
+from feedback.judge.hearing import answer_key, hear
+from feedback.judge.verdicts import Material, question_for
+from feedback.models import PaidReply
+from routing.engine.costs import Tokens
+from routing.log.database_threads import DatabaseThreads
+from routing.models import LanguageModel
+from routing.prompts.cutting import storable
+from routing.prompts.question import QuestionReader
+from routing.upstream.client import Endpoints
+from routing.upstream.replies import ModelReply
+
+PROMPTS_AT_ONCE = 16
+WATCH_EVERY_S = 0.5
+QUERY_TIMEOUT_S = 60
+KEPT_CHARS = 4_000_000
+
+T = TypeVar("T")
+# Told the replies dealt with and the most that may have been spent, before each call and twice a second. False stops.
+Watch = Callable[[int, float], bool]
+
+
+@dataclass(frozen=True)
+class Ending:
+    interrupted: bool
+    finished: bool  # Every reply was tried, and some have a score.
+    spent_usd: float
+    notes: list[str]
+
+
+def run(evaluation: Evaluation, watch: Watch, *, cap_usd: float, spent_usd: float = 0) -> Ending:
+    """However it is stopped, the calls under way are waited for: they are paid for."""
+    scored = evaluation.count_scored()
+
+    async def work() -> Ending:
+        return await _Run(evaluation, watch, Budget(cap_usd, spent_usd), scored).finish()
+
+    return asyncio.run(work())
+
+
+class _Run:
+    def __init__(self, evaluation: Evaluation, watch: Watch, budget: Budget, done: int) -> None:
+        self._evaluation, self._watch, self._done = evaluation, watch, done
+        self._caller = Caller(budget, self._report)
+        self._endpoints, self._database = Endpoints(), DatabaseThreads("evaluation", 1)
+        self._reader = QuestionReader()
+        self._interrupted = False
+
+    async def finish(self) -> Ending:
+        evaluation, caller = self._evaluation, self._caller
+        # In random order, so that a run which stops leaves a fair sample. What failed before cannot hold up the rest.
+        prompts = iter(sorted(evaluation.prompts, key=lambda each: (bool(evaluation.scored(each)), each.digest)))
+        workers = [asyncio.create_task(self._work(prompts)) for _ in range(PROMPTS_AT_ONCE)]
+        try:
+            while (await asyncio.wait(workers, timeout=WATCH_EVERY_S))[1]:
+                await self._report()
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await self._endpoints.aclose()
+            await self._database.close()
+        scored = evaluation.count_scored()
+        finished = not (caller.winding_down or caller.given_up or scored == 0) or scored == evaluation.size
+        notes = [f"Scored {scored:,} of {evaluation.size:,} replies.", *caller.notes]
+        return Ending(self._interrupted, finished, caller.budget.spent_usd, notes)
+
+    async def _stored(self, work: Callable[[], T]) -> T:
+        return await self._database.run(work, timeout_s=QUERY_TIMEOUT_S)
+
+    async def _report(self) -> None:
+        if not await self._stored(partial(self._watch, self._done, self._caller.budget.committed_usd)):
+            self._interrupted = self._caller.stopped = True
+
+    async def _work(self, prompts: Iterator[Prompt]) -> None:
+        try:
+            while not self._caller.winding_down and (prompt := next(prompts, None)):
+                await self._evaluate(prompt)
+                if self._evaluation.judge in self._caller.given_up:  # Further replies would go unscored.
+                    self._caller.stopped = True
+        except Exception:
+            self._caller.stopped = True
+            raise
+
+    async def _evaluate(self, prompt: Prompt) -> None:
+        evaluation = self._evaluation
+        answered, before = evaluation.replies_to(prompt), len(evaluation.scored(prompt))
+        await asyncio.gather(*(self._answer(prompt, model) for model in evaluation.pool if model not in answered))
+        alike: dict[str, list[PaidReply]] = defaultdict(list)
+        for reply in evaluation.replies_to(prompt).values():
+            if reply.text is not None:
+                alike[answer_key(reply.text, evaluation.task.answer_pattern)].append(reply)
+        await asyncio.gather(*(self._score(prompt, replies) for replies in alike.values()))
+        self._done += (len(evaluation.scored(prompt)) if self._caller.winding_down else len(evaluation.pool)) - before
+
+    async def _answer(self, prompt: Prompt, model: LanguageModel) -> None:
+        endpoint, sent = self._endpoints[model], prompt.request.input_tokens
+        limit = int(min(self._evaluation.max_tokens, (endpoint.context_tokens or inf) - sent))
+        if limit < 1:
+            self._caller.failed(model, "the prompt is longer than its context", blamed=False)
+            return
+
+        async def ask() -> tuple[tuple[str, Tokens, bool], float]:
+            reply, whole = ModelReply(), await endpoint.complete({"messages": prompt.messages, "max_tokens": limit})
+            reply.take_whole(whole)
+            tokens = reply.usage(lambda: Tokens(sent, 0)).tokens
+            return (storable(reply.text, KEPT_CHARS), tokens, _was_cut(whole)), model.prices.usd(tokens)
+
+        if answer := await self._caller.call(model, most_usd(model.prices, sent, limit), ask):
+            text, tokens, cut = answer
+            await self._stored(partial(self._evaluation.keep_reply, prompt, model, text, tokens, cut=cut))
+
+    async def _score(self, prompt: Prompt, alike: list[PaidReply]) -> None:
+        if not (unscored := [reply for reply in alike if reply.satisfied is None]):
+            return
+        satisfied = next((reply.satisfied for reply in alike if reply.satisfied is not None), None)
+        if satisfied is None:
+            satisfied = await self._verdict(prompt, unscored[0].text or "")
+        if satisfied is not None:
+            await self._stored(partial(self._evaluation.keep_verdict, unscored, satisfied))
+
+    async def _verdict(self, prompt: Prompt, answer: str) -> bool | None:
+        judge, messages = self._evaluation.judge, prompt.request.messages
+        endpoint, material = self._endpoints[judge], Material(messages, self._reader.read(messages)[0], answer)
+        if not (question := question_for(self._evaluation.task, judge, material, endpoint.context_tokens)):
+            self._caller.failed(judge, "the prompt and its reply are longer than its context", blamed=False)
+            return None
+
+        async def ask() -> tuple[bool | None, float]:
+            heard = await hear(endpoint, question, material)
+            if heard.satisfied is None:
+                self._caller.failed(judge, "its reply held no verdict", blamed=True)
+            return heard.satisfied, heard.cost_usd
+
+        return await self._caller.call(judge, most_verdict_usd(judge.prices, question), ask)
+
+
+def _was_cut(reply: dict[str, Any]) -> bool:
+    return any(isinstance(choice, dict) and choice.get("finish_reason") == "length" for choice in reply["choices"])
