@@ -7,6 +7,7 @@ import numpy as np
 
 from routing.engine.arrays import Floats
 from routing.engine.assessment import MIN_AUDITS, Z_95, Assessment
+from routing.engine.audits import HEAVY_UNTIL
 from routing.engine.exploration import Exploration, doubt_of
 from routing.engine.forecast import Forecast, Forecaster
 from routing.engine.inputs import Log, Terms
@@ -18,9 +19,9 @@ from routing.engine.state import State
 
 SAMPLE_ROWS = 1_000
 PRICES = 48
-# The price follows the estimate, not the truth. By the time that the evidence has doubled, the estimate has moved by
-# this share of its error.
-DOUBT_REALISED = 0.7
+# Five equally likely errors of the predictions, in standard errors. Cost climbs faster than it falls, so its mean over
+# them lies above its value at the best guess.
+SURPRISES = np.array([-1.28, -0.52, 0, 0.52, 1.28])
 EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
 
 Worth = Literal["earns", "unproven", "never"]
@@ -41,7 +42,7 @@ class Point:
 class Prospect:
     """A model as if it answered every request, and whether any target has a use for it.
 
-    "unproven": no target has today, but one might if the model proves as good as its evidence still allows.
+    "unproven": it has too few labels to say, or would have a use if it proved as good as its evidence still allows.
     """
 
     key: str
@@ -78,19 +79,20 @@ class Curve:
     cost_error: Floats
     shares: Floats  # [prices, models]
 
-    def point(self, target: float, goal: float) -> Point:
-        doubt = Z_95 * DOUBT_REALISED * self.satisfaction_error
-        cost = float(np.interp(goal, self.satisfaction, self.cost))
+    def point(self, target: float, levels: Floats) -> Point:
+        """`levels` are those that the router would aim at, for each of `SURPRISES`."""
+        level, doubt = float(np.median(levels)), Z_95 * self.satisfaction_error
+        cost, *shares = (float(np.interp(levels, self.satisfaction, of).mean()) for of in (self.cost, *self.shares.T))
         # If the predictions prove too high, the backlog pushes the price up the curve until the goal is truly met.
-        low = np.interp(goal, np.maximum.accumulate(self.satisfaction + doubt), self.cost)
-        high = np.interp(goal, np.maximum.accumulate(self.satisfaction - doubt), self.cost)
-        noise = Z_95 * np.interp(goal, self.satisfaction, self.cost_error)
+        low = np.interp(level, np.maximum.accumulate(self.satisfaction + doubt), self.cost)
+        high = np.interp(level, np.maximum.accumulate(self.satisfaction - doubt), self.cost)
+        noise = Z_95 * np.interp(level, self.satisfaction, self.cost_error)
         return Point(
             target=target,
             cost=cost,
             low=max(0.0, cost - float(np.hypot(cost - low, noise))),
             high=cost + float(np.hypot(high - cost, noise)),
-            shares=tuple(float(np.interp(goal, self.satisfaction, share)) for share in self.shares.T),
+            shares=tuple(shares),
         )
 
 
@@ -113,10 +115,11 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
     today, target_error = terms.target_at(safe_level), safe_error * (terms.max_drop is not None)
     targets, owed = sorted(shown | {today}), assessment if verified else Assessment()
     goals = np.array([goal_for(replace(terms, target=target), owed, learner, target_error) for target in targets])
+    aims = goals[:, None] + np.outer(np.interp(goals, curve.satisfaction, curve.satisfaction_error), SURPRISES)
     # A young task stops short of a dear goal for a while, which is no guide to what the target costs.
-    levels = frontier.levels_for(goals, age=max(state.steering.routed, GROWN), error=assessment.standard_error)
+    levels = frontier.levels_for(aims.ravel(), age=state.steering.routed + GROWN, error=assessment.standard_error)
+    points = {target: curve.point(target, own) for target, own in zip(targets, levels.reshape(aims.shape), strict=True)}
     models = _prospects(terms, forecast, learner, prices[::4])
-    points = {target: curve.point(target, level) for target, level in zip(targets, levels.tolist(), strict=True)}
     return Plan(
         points=tuple(point for target, point in points.items() if target <= reachable),
         today=points[today],
@@ -156,7 +159,7 @@ def _prospects(terms: Terms, forecast: Forecast, learner: Learner, prices: Float
     levels = np.transpose([sigmoid(forecast.log_odds + side * reach).mean(axis=0) for side in (0, -1, 1)]).tolist()
     for model, key in enumerate(terms.keys):
         share = peak_share(model, forecast.satisfaction)
-        worth: Worth = "earns"
+        worth: Worth = "earns" if model == terms.safe or learner.labels[model] >= HEAVY_UNTIL else "unproven"
         if share < EARNING_SHARE:
             at_best = sigmoid(forecast.log_odds + Z_95 * doubt * (np.arange(len(doubt)) == model))
             worth = "never" if peak_share(model, at_best) < EARNING_SHARE else "unproven"

@@ -78,7 +78,7 @@ class Standing:
             return self._saving()
         if not self._cheaper:
             return f"No model of the pool is cheaper than {task.safe_model}, so there is little to save."
-        waiting = f"{task.safe_model} answers most requests until a cheaper model has earned them."
+        waiting = f"Most requests go to {task.safe_model} until a cheaper model has earned them."
         if any(obstacle.blocks for obstacle in self.obstacles):
             return f"{waiting} There is no date for that yet."
         return f"{waiting} {self._wait()}"
@@ -129,8 +129,8 @@ class Standing:
         soonest, latest = missing, float(f"{missing / rate:.2g}")
         span = f"{count(soonest)} to {count(latest)}" if latest > 1.1 * soonest else f"about {count(soonest)}"
         text = (
-            f"{row.scores.model} needs about {missing} more verdict{'s' * (missing != 1)}. If it does well and audits "
-            f"are answered promptly, saving begins in {span} requests"
+            f"The nearest, {row.scores.model}, needs about {missing} more verdict{'s' * (missing != 1)}. If it does "
+            f"well and audits are answered promptly, saving begins in {span} requests"
         )
         if len(self._latest) < MIN_AUDITS:
             return f"{text}."

@@ -77,7 +77,7 @@ class Summary(TaskStatus):
         if self.watching:
             text = "Rollout is 0%: the safe model answers, and the router only logs what it would choose."
             if self.audited.estimate is not None:
-                text += f" The safe model satisfies {wording.satisfaction(self.audited)}."
+                text += f" Its answers so far satisfied {wording.satisfaction(self.audited)}."
             return Advice(text)
         target = "the window's mean target" if self.target_moved else "the target"
         match self.status:

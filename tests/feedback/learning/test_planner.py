@@ -7,6 +7,7 @@ from feedback.settling.settle import settle
 from routing.models import Predictor, Task
 from tests.support.admin import submit
 from tests.support.making import edit, make_decisions, make_model, review
+from tests.support.scored import imported
 
 
 @pytest.fixture
@@ -65,3 +66,26 @@ def test_a_target_out_of_reach_is_saved_only_when_confirmed(verified, admin_clie
     assert submit(admin_client, url, target="97%", save_unreachable=True) == {}
     assert submit(admin_client, url, rollout="50%") == {}
     assert Task.objects.values_list("target", "rollout").get() == (0.97, 0.5)
+
+
+@pytest.fixture
+def with_examples(task, small, large):
+    imported(task, small, 120, 200)
+    imported(task, large, 180, 200)
+    return task
+
+
+def test_examples_alone_give_a_plan(with_examples):
+    learn()
+    plan = plan_for(with_examples)
+    assert plan.from_examples
+    assert [each.low < truth < each.high for each, truth in zip(plan.models, (0.6, 0.9), strict=True)] == [True, True]
+    assert plan.models[0].cost < plan.today.cost < plan.safe.cost
+
+
+def test_a_largest_drop_is_planned_from_the_safe_model(with_examples):
+    edit(with_examples, target=None, max_drop=0.05)
+    learn()
+    plan = plan_for(with_examples)
+    assert plan.today.target == pytest.approx(plan.safe.satisfaction - 0.05)
+    assert plan.today.target == pytest.approx(0.85, abs=0.04)

@@ -148,3 +148,33 @@ def test_a_role_that_edits_opens_the_admin(admin_client):
     assert submit(admin_client, "/admin/auth/user/add/", username="ed", groups=[editors.pk], **password) == {}
     assert submit(admin_client, "/admin/auth/user/add/", username="vi", **password) == {}
     assert dict(User.objects.exclude(username="admin").values_list("username", "is_staff")) == {"ed": True, "vi": False}
+
+
+def test_a_new_task_starts_from_a_largest_drop(admin_client):
+    assert submit(admin_client, f"{TASKS}add/", slug="chat", models=[pk("small"), pk("large")]) == {}
+    assert Task.objects.values_list("target", "max_drop", "trials").get(slug="chat") == (None, 0.02, None)
+
+
+def test_a_task_has_a_target_or_a_largest_drop(admin_client, support):
+    url = f"{TASKS}{support.pk}/change/"
+    for both_or_neither in ({"max_drop": "3%"}, {"target": ""}):
+        assert "Give either" in str(submit(admin_client, url, **both_or_neither))
+    assert "over 50%" in submit(admin_client, url, target="", max_drop="75%")["max_drop"][0]
+    assert submit(admin_client, url, target="", max_drop="0%") == {}
+    assert Task.objects.values_list("target", "max_drop").get() == (None, 0)
+    assert "0%" in admin_client.get(f"{TASKS}{support.pk}/history/").text
+
+
+@pytest.mark.parametrize(("chosen", "stored"), [("true", True), ("false", False), ("unknown", None)])
+def test_trials_are_on_off_or_follow_the_rollout(admin_client, support, chosen, stored):
+    url = f"{TASKS}{support.pk}/change/"
+    assert submit(admin_client, url, trials=chosen) == {}
+    assert Task.objects.get().trials is stored
+    assert f'value="{chosen}" selected' in admin_client.get(url).text
+
+
+def test_an_answer_pattern_must_be_a_regular_expression(admin_client, support):
+    url = f"{TASKS}{support.pk}/change/"
+    assert "not a regular expression" in submit(admin_client, url, answer_pattern="(")["answer_pattern"][0]
+    assert submit(admin_client, url, answer_pattern=r"is (\d+) ") == {}
+    assert Task.objects.get().answer_pattern == r"is (\d+) "

@@ -159,3 +159,19 @@ def test_a_mistyped_limit_makes_no_key(options):
     with pytest.raises(CommandError, match=r"No (task|scope)"):
         run("key", "shop", *options)
     assert not ApiKey.objects.exists()
+
+
+def test_a_largest_drop_replaces_a_target_and_survives_an_export(apply):
+    apply(BASIC)
+    apply(BASIC.replace('target = "75%"', "max_drop = \"2%\"\ntrials = false\nanswer_pattern = 'is (\\d+)'"))
+    exported = run("export")
+    apply(BASIC + "trials = true")
+    assert Task.objects.values_list("target", "max_drop").get() == (0.75, None)
+    apply(exported)
+    stored = Task.objects.values_list("target", "max_drop", "trials", "answer_pattern").get()
+    assert stored == (None, 0.02, False, r"is (\d+)")
+
+
+def test_a_broken_answer_pattern_is_refused(apply):
+    with pytest.raises(CommandError, match="answer_pattern: is not a regular expression"):
+        apply(BASIC + 'answer_pattern = "("')
