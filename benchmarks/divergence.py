@@ -10,7 +10,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from benchmarks.replays import load_folder, parser, print_table, trials
+from benchmarks.replays import load_folder, parser, print_table, runs_of
 from routing.replay.scenario import Change, Scenario
 from routing.replay.simulation import Run, simulate
 from routing.replay.workload import Workload
@@ -35,7 +35,7 @@ def measure(workloads: dict[str, Workload], feedback: str, points: float, option
     scenario = Scenario(change=[Change(at=at, loses_points=points)])
     found = [
         detection(simulate(each, feedback=feedback, requests=options.requests, seed=seed, scenario=scenario), each, at)
-        for _, each, seed in trials(workloads, options)
+        for _, each, seed in runs_of(workloads, options)
     ]
     named, causes = [delay for delay, _ in found if delay < inf], Counter(cause for _, cause in found)
     return [

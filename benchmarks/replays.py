@@ -13,6 +13,7 @@ from routing.replay.simulation import Run
 from routing.replay.workload import Workload, load_workload
 
 HELD_WITHIN = 0.01
+SAFE_WITHIN, SAFE_AFTER = 0.03, (200, 500, 1_000, 2_000)
 
 
 def parser(description: str | None, *, seeds: int) -> argparse.ArgumentParser:
@@ -33,7 +34,7 @@ def load_folder(folder: Path) -> dict[str, Workload]:
     }
 
 
-def trials(workloads: dict[str, Workload], options: argparse.Namespace) -> Iterator[tuple[str, Workload, int]]:
+def runs_of(workloads: dict[str, Workload], options: argparse.Namespace) -> Iterator[tuple[str, Workload, int]]:
     """Each workload has seeds of its own, or one unlucky draw of audits would count once for each."""
     for number, (name, workload) in enumerate(workloads.items()):
         first = options.first_seed + number * options.seeds
@@ -58,6 +59,14 @@ def margin(run: Run) -> float:
     """True satisfaction over the mean of the targets in force."""
     steps = np.diff([0, *(step.requests for step in run.timeline)])
     return run.satisfaction - float(np.average([step.target for step in run.timeline], weights=steps))
+
+
+def safe_start(run: Run, workload: Workload) -> bool:
+    """Satisfaction so far stays near the target, or near what the safe model would have given on those requests."""
+    on_safe = workload.trace.scores[run.row, workload.terms.safe]
+    return all(
+        run.score[:count].mean() >= min(workload.target, on_safe[:count].mean()) - SAFE_WITHIN for count in SAFE_AFTER
+    )
 
 
 def covers(run: Run) -> bool:

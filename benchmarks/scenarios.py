@@ -6,12 +6,12 @@ python -m benchmarks.scenarios FOLDER [--only judge]
 import argparse
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 
-from benchmarks.replays import HELD_WITHIN, covers, load_folder, margin, parser, print_table, trials, with_pool
+from benchmarks.replays import HELD_WITHIN, covers, load_folder, margin, parser, print_table, runs_of, with_pool
 from routing.replay.references import references
 from routing.replay.scenario import Change, Judge, Scenario
 from routing.replay.simulation import Run, simulate
@@ -76,6 +76,15 @@ def model_joins(workload: Workload) -> Case | None:
     return Case(scenario, lambda run: bool(np.mean(run.model[RECENT] == best) > 0.5))
 
 
+def bad_model_joins(workload: Workload) -> Case:
+    """The cheapest model is absent at first, then joins at half its price and satisfies one user in five."""
+    model, scores = int(workload.cost.mean(axis=0).argmin()), workload.trace.scores.copy()
+    scores[:, model] = 0.2
+    scenario = midway(model=workload.trace.models[model], joins=True, price_factor=0.5)
+    bad = replace(workload, trace=replace(workload.trace, scores=scores, same_as=None))
+    return Case(scenario, lambda run: bool(np.mean(run.model[AT : AT + 400] == model) <= 0.05), workload=bad)
+
+
 def topics_shift(workload: Workload) -> Case | None:
     topics = sorted(set(workload.trace.topics))
     if len(topics) < 2:
@@ -127,6 +136,7 @@ CASES: dict[str, tuple[str, Callable[[Workload], Case | None]]] = {
     "Its upstream becomes the worst model": (BACK, upstream_changes),
     "Its price rises tenfold": ("held", lambda w: Case(midway(price_factor=10), held)),
     "A better, cheaper model joins": ("has most traffic in 3,000 requests", model_joins),
+    "A model that satisfies 20% joins": ("gets at most 5% of the next 400", bad_model_joins),
     "Every topic is replaced": ("held", topics_shift),
     "The target rises by 5 points": (BACK, target_rises),
     "Reporting differs fourfold by topic": (
@@ -154,7 +164,7 @@ CASES: dict[str, tuple[str, Callable[[Workload], Case | None]]] = {
 def measure(name: str, workloads: dict[str, Workload], options: argparse.Namespace) -> list[str]:
     check, build = CASES[name]
     passed, kept, covered, errors = [], [], [], defaultdict(list)
-    for title, workload, seed in trials(workloads, options):
+    for title, workload, seed in runs_of(workloads, options):
         if (case := build(workload)) is None:
             continue
         run = simulate(

@@ -1,11 +1,11 @@
 """Replays a folder of workloads under each kind of feedback, and prints the cost and how often the target held.
 
-python -m benchmarks.workloads FOLDER [--policy slarouter] [--other-pools 21]
+python -m benchmarks.workloads FOLDER [--policy slarouter] [--no-trials] [--warm-start 300] [--max-drop 5%]
 """
 
 import argparse
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from statistics import fmean, geometric_mean
 
@@ -19,42 +19,54 @@ from benchmarks.replays import (
     margin,
     parser,
     print_table,
-    trials,
+    runs_of,
+    safe_start,
     with_pool,
 )
+from routing.config.percentages import parse_drop
+from routing.engine.inputs import USUAL_LEVEL
 from routing.replay.simulation import POLICIES, simulate
 from routing.replay.workload import Workload
 from routing.replay.world import FEEDBACK
 
 HEADER = (
-    *("Feedback", "Cost", "Held", "Mean margin", "Over 5 under", "Covered", "Width"),
-    *("Audited", "Any divergence", "Cost / held, unrepeated traces"),
+    *("Feedback", "All in", "Held", "Models", "Trials", "Judge", "Safe start", "Mean margin", "Over 5 under"),
+    *("Covered", "Widest", "Audited", "Any divergence", "Safe model alone", "Under it", "At most 6 under"),
 )
 
 
 @dataclass(frozen=True)
 class Result:
     workload: str
-    repeated: bool  # The trace is shorter than the run.
-    cost: float  # Over the best fixed mix's.
+    all_in: float  # This and the next four are over the cost of the best fixed mix.
+    models: float
+    trials: float
+    judge: float
+    safe_alone: float
+    safe_start: bool
     margin: float
+    drop: float  # Under the safe model's satisfaction on the same requests.
     covered: bool
-    width: float
+    half_width: float
     audited: float
     diverged: bool
 
 
 def measure(workloads: dict[str, Workload], feedback: str, options: argparse.Namespace) -> Iterator[Result]:
     best = {name: best_mix_cost(workload) for name, workload in workloads.items()}
-    for name, workload, seed in trials(workloads, options):
-        run = simulate(workload, policy=options.policy, feedback=feedback, requests=options.requests, seed=seed)
+    setting = {"policy": options.policy, "requests": options.requests, "warm_start": options.warm_start}
+    for name, workload, seed in runs_of(workloads, options):
+        run, safe = simulate(workload, feedback=feedback, seed=seed, **setting), workload.terms.safe
+        costs = run.all_in, run.cost, run.trial_cost, run.judge_cost, workload.cost[run.row, safe]
+        all_in, models, trials, judge, safe_alone = (float(each.mean()) / best[name] for each in costs)
+        drop = float(workload.trace.scores[run.row, safe].mean()) - run.satisfaction
         yield Result(
-            workload=name,
-            repeated=len(workload.trace) < options.requests,
-            cost=float(run.cost.mean()) / best[name],
-            margin=margin(run),
+            *(name, all_in, models, trials, judge, safe_alone),
+            safe_start=safe_start(run, workload),
+            margin=margin(run) if options.max_drop is None else options.max_drop - drop,
+            drop=drop,
             covered=covers(run),
-            width=(run.assessment.high or 1) - (run.assessment.low or 0),
+            half_width=((run.assessment.high or 1) - (run.assessment.low or 0)) / 2,
             audited=float(run.audit.mean()),
             diverged=any(step.divergences for step in run.timeline),
         )
@@ -75,23 +87,27 @@ def other_pools(workloads: dict[str, Workload], count: int, seed: int) -> dict[s
 
 
 def cost_and_held(results: Sequence[Result]) -> list[str]:
-    if not results:
-        return ["–"]
     held = fmean(result.margin >= -HELD_WITHIN for result in results)
-    return [f"{geometric_mean(result.cost for result in results):.2f}", f"{held:.0%}"]
+    return [f"{geometric_mean(result.all_in for result in results):.2f}", f"{held:.0%}"]
 
 
 def summary(feedback: str, results: Sequence[Result]) -> list[str]:
     return [
         f"`{feedback}`",
         *cost_and_held(results),
+        f"{geometric_mean(result.models for result in results):.2f}",
+        f"{fmean(result.trials for result in results):.2f}",
+        f"{fmean(result.judge for result in results):.2f}",
+        f"{fmean(result.safe_start for result in results):.0%}",
         f"{100 * fmean(result.margin for result in results):+.1f}",
         f"{fmean(result.margin < -0.05 for result in results):.1%}",
         f"{fmean(result.covered for result in results):.0%}",
-        f"{100 * fmean(result.width for result in results):.2f}",
+        f"±{100 * max(result.half_width for result in results):.1f}",
         f"{fmean(result.audited for result in results):.1%}",
         f"{fmean(result.diverged for result in results):.1%}",
-        " / ".join(cost_and_held([result for result in results if not result.repeated])),
+        f"{geometric_mean(result.safe_alone for result in results):.1f}",
+        f"{100 * fmean(result.drop for result in results):.1f}",
+        f"{fmean(result.drop <= 0.06 for result in results):.0%}",
     ]
 
 
@@ -102,10 +118,18 @@ def main() -> None:
     arguments.add_argument(
         "--other-pools", type=int, default=0, help="replay this many random pools and targets instead"
     )
+    arguments.add_argument("--no-trials", action="store_true")
+    arguments.add_argument("--warm-start", type=int, default=0)
+    arguments.add_argument("--max-drop", type=parse_drop, help="in place of each workload's target")
     options = arguments.parse_args()
     workloads = load_folder(options.folder)
     if options.other_pools:
         workloads = other_pools(workloads, options.other_pools, options.first_seed)
+    for name, workload in workloads.items():
+        terms = replace(workload.terms, trials=not options.no_trials)
+        if options.max_drop is not None:
+            terms = replace(terms, target=USUAL_LEVEL, max_drop=options.max_drop)
+        workloads[name] = replace(workload, terms=terms)
     results: dict[str, list[Result]] = {}
     print_table(
         HEADER,

@@ -15,7 +15,7 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, geometric_mean
 
-from benchmarks.replays import HELD_WITHIN, load_folder, margin, parser, print_table, trials
+from benchmarks.replays import HELD_WITHIN, load_folder, margin, parser, print_table, runs_of
 from routing.prompts.messages import Message
 from routing.prompts.question import QuestionReader
 from routing.replay.simulation import simulate
@@ -73,7 +73,7 @@ def measure(workloads: dict[str, Workload], options: argparse.Namespace) -> tupl
     """Each workload's cost, and the share of all runs that held."""
     costs: dict[str, list[float]] = {name: [] for name in workloads}
     held = []
-    for name, workload, seed in trials(workloads, options):
+    for name, workload, seed in runs_of(workloads, options):
         run = simulate(workload, requests=options.requests, seed=seed)
         costs[name].append(run.cost_usd)
         held.append(margin(run) >= -HELD_WITHIN)

@@ -8,14 +8,16 @@ from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.forecast import Forecast
 from routing.engine.pricing import Frontier
 
-ASSUMED_FAILURES = 3.0  # Each model is charged with this many, which its labels outweigh in time.
+ASSUMED_FAILURES = 2.5  # Each model is charged with this many, which its labels outweigh in time.
 AFFORDABLE = 0.015  # The satisfaction that one model's being that bad may cost.
-SLACK_USED = 0.7  # The share of the safe model's sure lead over the target that may be risked as well.
+SLACK_USED = 0.9  # The share of the safe model's sure lead over the target that may be risked as well.
+PROBATION = 1_000  # Turns after a model has joined a running task.
 
 # A young task's satisfaction so far must stay within this much of the target, or of the safe model.
 YOUNG = 3_000  # Turns.
 TOLERANCE = 0.03
-SURE = 1.7  # Standard deviations.
+SURE = 1.65  # Standard deviations.
+LEAST_YOUNG_PRICE = 0.25  # Over the safe model's cost. Its lead is not spent on a trifling saving.
 LOOK_AHEAD = 100  # Turns, and a quarter of those so far.
 DISAGREEMENT = 0.28  # The variance of the difference between two models' scores on one request.
 PRICE_RISES = np.array([1, 1.5, 2.2, 3.3, 5, 8, 13, 25, 60])
@@ -28,9 +30,12 @@ def worst_losses(levels: Floats, labels: Floats, safe: int) -> Floats:
     return np.where(np.arange(len(levels)) == safe, 0, losses)
 
 
-def earned(levels: Floats, losses: Floats, target: float, lead: float) -> Floats:
-    """The share of requests that each model may have. `lead` is what the task is sure to have over its target."""
-    harm = np.minimum(levels, target) - (levels - losses)
+def earned(levels: Floats, losses: Floats, target: float, lead: float, on_probation: Bools) -> Floats:
+    """The share of requests that each model may have. `lead` is what the task is sure to have over its target.
+
+    The price makes up for a model that is known to be weak. On probation it is charged with its weakness as well.
+    """
+    harm = np.where(on_probation, target, np.minimum(levels, target)) - (levels - losses)
     return np.asarray(np.minimum(max(AFFORDABLE, SLACK_USED * lead) / np.maximum(harm, 1e-9), 1))
 
 
@@ -70,6 +75,7 @@ class YoungTask:
 
     def safe_start(self, frontier: Frontier, price: float) -> tuple[float, float]:
         """The cheapest price, from `price` up, and share of requests off the safe model that keep its start safe."""
+        price = max(price, LEAST_YOUNG_PRICE * float(frontier.cost[:, self.safe].mean()))
         ahead, each = LOOK_AHEAD + self.routed / 4, np.arange(len(frontier.cost))
         past = self._sums(self.forecast.satisfaction[self.counts], self.served_by[self.counts])
         on_safe = self._sums(frontier.satisfaction, np.full(len(each), self.safe))

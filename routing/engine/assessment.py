@@ -119,8 +119,8 @@ def _audited(strata: Evidence, total: dict[str, float], judges: list[dict[str, f
     rated_gap = total["rated_gap"] / (total["rated_weight"] + unit)
     rated_squares = total["rated_gap_squared"] - rated_gap * total["rated_gap"]
     satisfaction = (total["guess"] + silent_gaps + rated_gap * (requests - total["silent"])) / requests
-    # Half a surprise is added so that a run of unanimous audits does not claim certainty.
-    spread = (max(silent_squares + rated_squares, 0) + unit / 2) / weight
+    # A surprise is added: where failures are rare, a sample that has missed them also underrates its own spread.
+    spread = (max(silent_squares + rated_squares, 0) + unit) / weight
     variance = spread * unit / weight * max(1 - audits / requests, 0.05)
     shift, judge_variance = np.sum([_judge_correction(judge, weight, audits) for judge in judges], axis=0).tolist()
     return min(max(satisfaction + shift, 0.0), 1.0), sqrt(variance + judge_variance), sqrt(spread)

@@ -17,7 +17,7 @@ PRECISE_ENOUGH = 0.005  # Half the interval's width.
 MIN_THINNING = 0.1
 
 # Where a judge is paid for each audit.
-PLAIN_AUDITS = 250  # Up to this many, they are worth having at any price.
+PLAIN_AUDITS = 200  # Until they are as good as a plain sample of this size, they are worth having at any price.
 MARGIN_ERRORS = 0.8
 WANTED_HALF_WIDTH, WANTED_BY = 0.0225, 100_000
 
@@ -50,7 +50,7 @@ def share_of_rate(
     repaying = max((audit_rate * (assessment.answers + ahead) - assessment.drawn) / ahead / audit_rate, 0.5)
     precise = max(((assessment.high - assessment.low) / 2 / PRECISE_ENOUGH) ** 4, MIN_THINNING)
     by_value = 1.0
-    if judge_usd and assessment.audits >= PLAIN_AUDITS:
+    if judge_usd and (assessment.spread / assessment.standard_error) ** 2 >= PLAIN_AUDITS:
         by_value = _worth_drawing(assessment, pace, price / judge_usd) / audit_rate
     return min(repaying if assessment.drawn > 1.05 * audit_rate * assessment.answers else 1, precise, by_value, 1)
 

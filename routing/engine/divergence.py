@@ -17,7 +17,8 @@ REPORTING_THRESHOLD = 15.0
 USUAL_REQUESTS = 100_000
 BUSY_CAUTION = 0.8
 WINDOWS_KEPT_IN_MIND = 3
-CAUSE_THRESHOLD = 2.0
+QUALITY_CAUSE = 2.0
+REPORTING_CAUSE = 4.0  # Higher, since it is users who pay when a worse model passes for a change in reporting.
 TRUSTED_ERROR = 0.045  # A model is tested once its satisfaction is known this well.
 RELEARN_RATES = 500  # Requests without tests after a change in reporting.
 MIN_OPEN = 1_000  # Requests.
@@ -120,9 +121,9 @@ def _cause(rows: Rows, divergence: Divergence) -> Cause:
     verdicts = labels.verdict[labels.audited]
     levels = np.clip([divergence.predicted, divergence.observed], 0.02, 0.98)
     unchanged, changed = verdicts.sum() * np.log(levels) + (1 - verdicts).sum() * np.log(1 - levels)
-    if abs(changed - unchanged) < CAUSE_THRESHOLD:
-        return "unknown"
-    return "quality" if changed > unchanged else "reporting"
+    if changed - unchanged >= QUALITY_CAUSE:
+        return "quality"
+    return "reporting" if unchanged - changed >= REPORTING_CAUSE else "unknown"
 
 
 def _outdate(watch: Watch, divergence: Divergence, counted: int) -> Watch:
@@ -139,6 +140,8 @@ def _outdate(watch: Watch, divergence: Divergence, counted: int) -> Watch:
     if watch.changed_at.get(key) == since and divergence.raised_at < counted:
         return watch
     tested_from = {other: at for other, at in watch.tested_from.items() if other != key}
+    if watch.reporting_changed_at == since:  # It was first taken for a change in reporting.
+        watch = watch.model_copy(update={"reporting_changed_at": 0})
     return watch.model_copy(update={"tested_from": tested_from, "changed_at": watch.changed_at | {key: since}})
 
 

@@ -1,16 +1,19 @@
 """What to find out next: which requests to audit, and which models to try on them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from routing.engine import audits, trials
 from routing.engine.arrays import Bools, Floats
 from routing.engine.assessment import Assessment
 from routing.engine.inputs import Counts, Terms
-from routing.engine.state import MAX_PACE, AuditPlan
+from routing.engine.state import MAX_PACE, AuditPlan, Divergence
 
 URGENT_ON_SAFE_MODEL = 1.0  # Each request that waits for a trial is then paid for at the safe model's price.
 URGENT = 0.15
 SAFE_AUDITED = 0.5  # Of its answers, while a `max_drop` needs to know it better.
+UNEXPLAINED_AUDITED = 0.25  # Of a model's answers, until audits have shown why its feedback has changed.
 LEAST_SAFE_ERROR = 0.012
 
 
@@ -28,6 +31,7 @@ def plan_evidence(
     on_safe_model: bool,
     changed: Bools,
     measure_safe: bool,
+    divergences: Sequence[Divergence] = (),
 ) -> tuple[AuditPlan, dict[str, float]]:
     """The audits, and by model key the share of them on which it is tried. No `prospects`: no request has come."""
     is_safe, judge_usd = np.arange(len(terms.pool)) == terms.safe, None
@@ -48,6 +52,8 @@ def plan_evidence(
     )
     tried = terms.trials and counts.trials_arrive
     heavy = np.where(is_safe, SAFE_AUDITED * (measure_safe and not tried), labels < audits.HEAVY_UNTIL)
+    unexplained = {each.model_key for each in divergences if each.cause == "unknown"}
+    heavy = np.maximum(heavy, [UNEXPLAINED_AUDITED * (key in unexplained) for key in terms.keys])
     room = bool(terms.audit_rate) and audits.has_room(terms.audit_rate, assessment)
     plan = AuditPlan(
         share_of_rate=audits.share_of_rate(
@@ -55,7 +61,7 @@ def plan_evidence(
             assessment,
             pace=counts.pace,
             price=prospects.price if prospects else 0,
-            judge_usd=judge_usd,
+            judge_usd=None if divergences else judge_usd,  # Audits are then worth more than their price.
         ),
         pace=min(counts.pace, MAX_PACE),
         urgent=max(wanted, opening, 0) * room,

@@ -15,8 +15,8 @@ from routing.engine.state import Watch
 DRAWS = 32
 # These are in posterior standard deviations of a model's level.
 DRAW_SCALE = 0.22
-BOLDNESS_PER_ERROR = 0.5  # For each standard error that the task is behind, up to two.
-DEAR_BOLDNESS = 0.35  # More of that goes to the dear models, which are likelier to close the gap.
+BOLDNESS_PER_ERROR = 0.35  # For each standard error that the task is behind, up to two.
+DEAR_BOLDNESS = 0.2  # More of that goes to the dear models, which are likelier to close the gap.
 NEWCOMER_BOLDNESS = 2.0
 NEWCOMER_REQUESTS = 3_000
 

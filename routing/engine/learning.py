@@ -53,6 +53,7 @@ def update(
         on_safe_model=outlook.safe_share > 0.5,
         changed=np.array([key in watch.changed_at for key in terms.keys]),
         measure_safe=needs_safe_labels(terms, audited, outlook.safe_error),
+        divergences=divergences,
     )
     steering = Steering(
         status=_status(assessment, outlook, previous.steering.status),

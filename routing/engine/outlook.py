@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from routing.engine.allowance import SURE, YOUNG, YoungTask, earned, worst_losses
+from routing.engine.allowance import PROBATION, SURE, YOUNG, YoungTask, earned, worst_losses
 from routing.engine.arrays import Floats
 from routing.engine.assessment import Z_95, Assessment
 from routing.engine.evidence_plan import needs_safe_labels
@@ -75,7 +75,8 @@ def outlook_for(
     losses = worst_losses(levels, learner.labels, terms.safe)
     # Only while the safe model has the traffic does its lead pay for another's trial.
     lead = (safe_level - SURE * safe_error - target) * (is_young and not watch.joined_at)
-    allowance = np.where(is_safe, 1, earned(levels, losses, target, lead))
+    on_probation = np.array([counts.counted < watch.joined_at.get(key, -PROBATION) + PROBATION for key in terms.keys])
+    allowance = np.where(is_safe, 1, earned(levels, losses, target, lead, on_probation))
     if (allowance < 1).any():
         frontier = Frontier.of(forecast, exploration.within(allowance, counts.counted))
         price = max(frontier.price_for(goal, age=counts.routed, error=error), free_price * (lead > 0))

@@ -15,7 +15,7 @@ from routing.engine.regression import Curvature, Design, Prior, logit, logit_of,
 
 # The prior, in log odds.
 TASK_SD = 0.8  # How far the whole pool may be from the target.
-MODEL_SD = 0.5
+MODEL_SD = 0.55
 DEARER_IS_BETTER = 0.6  # For each standard deviation of log price.
 DEARER_SD = 0.15
 SHARED_SD = 0.22  # The slope of the first topic that all models share, and each model's own part of it.

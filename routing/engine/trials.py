@@ -10,7 +10,7 @@ from routing.engine.inputs import Terms
 from routing.engine.regression import sigmoid
 
 FIRST_TRIED = 4  # A new task starts with this many of its cheapest models.
-FIRST_LABELS = 60  # What a model that may be of use is given at once.
+FIRST_LABELS = 100  # What a model that may be of use is given at once.
 BATCH = 60  # The value of more trials is that of this many.
 HORIZON = 30_000  # The turns over which what is learned is taken to pay, or twice those so far.
 HOPE = 1.3  # Standard deviations.

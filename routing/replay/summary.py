@@ -141,6 +141,8 @@ class ReplaySummary:
             )
         if left_out := self.workload.trace.left_out:
             notes.append(f"The file's prompts of other tasks were left out: {left_out:,}.")
+        if unscored := self.workload.trace.unscored:
+            notes.append(f"Prompts on which a model's call or its grading failed were left out: {unscored:,}.")
         if self.has_scenario:
             notes.append("The rows that the run is compared with are for the trace as recorded, without the scenario.")
         return [note for note in notes if note]

@@ -117,8 +117,8 @@ def test_a_model_that_was_never_tried_keeps_a_target_within_reach():
 
 def test_audits_thin_out_once_the_interval_is_within_half_a_point():
     terms = make_terms(audit_rate=0.5)
-    assert learn(two_models(audited=0.5), terms).steering.audit_probability == 0.5
-    assert learn(two_models(60_000, audited=0.5), terms).steering.audit_probability < 0.25
+    assert learn(two_models(audited=0.5), terms).steering.audits.share_of_rate == 1
+    assert learn(two_models(60_000, audited=0.5), terms).steering.audits.share_of_rate < 0.5
 
 
 def test_quality_is_that_of_the_predictions_made_before_the_audits():

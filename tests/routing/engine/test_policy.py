@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routing.engine.audits import audit_probability
 from routing.engine.inputs import Requests
 from routing.engine.learner import Learner
 from routing.engine.policy import Policy
@@ -68,10 +67,23 @@ def test_a_surcharge_moves_the_choice_but_not_the_cost():
     assert (plain.cost == charged.cost).all()
 
 
-def test_the_trial_ends_even_if_nothing_is_ever_learnt():
-    choices = choose(Policy(make_terms(), None), 4_500)
+def test_a_task_that_has_learnt_nothing_stays_on_its_safe_model():
+    assert choose(Policy(make_terms(), None), 4_500).model.all()
+
+
+def test_a_task_without_an_estimate_returns_to_its_safe_model_even_if_learning_has_stalled():
+    choices = choose(policy_at(1e-4, "unverified"), 4_500)
     assert "unverified" not in choices.reason[:500]
     assert 0.94 < np.mean((choices.reason[500:] == "unverified") & (choices.model[500:] == 1)) < 1
+
+
+@pytest.mark.parametrize(("allowance", "share"), [({}, 0), ({"m0": 0.25}, 0.25), ({"m0": 1}, 1)])
+def test_a_model_gets_no_more_than_it_has_earned(allowance, share):
+    terms = make_terms()
+    state = State(Learner.untrained(terms), Steering(status="holding", price=1e-4, allowance=allowance))
+    choices = choose(Policy(terms, state), 4_000)
+    assert np.mean(choices.model == 0) == pytest.approx(share, abs=0.02)
+    assert share == 1 or set(choices.reason[choices.model == 1]) == {"unproven"}
 
 
 def test_an_unverified_task_takes_the_best_allowed_model_when_the_safe_one_is_not():
@@ -89,9 +101,7 @@ def test_terms_may_name_models_that_the_state_has_not_met():
     assert known[0] < predicted[0] < known[1]
 
 
-@pytest.mark.parametrize("rate", [0, 0.005, 0.05, 0.11, 0.2, 1])
-def test_audits_come_early_but_total_the_audit_rate(rate):
-    chances = audit_probability(np.arange(100_000), rate)
-    assert chances.mean() == pytest.approx(rate, rel=1e-3)
-    assert chances.max() == chances[0] == (0.195 if 0 < rate < 0.12 else rate)
-    assert chances[1_500:].max() <= rate
+def test_urgent_audits_run_out_even_if_learning_has_stalled():
+    chances = Policy(make_terms(), None).audit_probability(np.arange(100_000))
+    assert (chances[0], chances[200:].max()) == (0.5, 0.05)
+    assert not Policy(make_terms(audit_rate=0), None).audit_probability(np.arange(100)).any()

@@ -70,11 +70,25 @@ def test_without_audits_there_is_no_estimate(replay):
 
 
 @pytest.mark.parametrize(("price", "each"), [("0.01", 0.01), ("2,10", 800e-6), ("cheap", 320e-6)])
-def test_routing_breaks_even_when_its_saving_equals_the_judges_bill(replay, price, each):
-    figures = replay("--judge-price", price)
-    saving = 1e-3 - figures["cost_usd"] / PROMPTS
-    assert figures["judge_cost_usd"] == pytest.approx(figures["audits"] * each)
-    assert figures["break_even_requests"] == pytest.approx(figures["judge_cost_usd"] / saving, abs=1)
+def test_the_whole_bill_adds_up_from_the_choices(replay, tmp_path, price, each):
+    figures = replay("--judge-price", price, "--requests", 600, "--choices", tmp_path / "choices.jsonl")
+    choices = [json.loads(line) for line in (tmp_path / "choices.jsonl").read_text().splitlines()]
+    called, tried = (
+        sum(1e-3 if model == DEAR else 1e-4 for choice in choices for model in choice[name])
+        for name in ("called", "trials")
+    )
+    judge = each * sum(len(choice["judged"]) for choice in choices)
+    assert tried > 0
+    assert [figures[f"{part}_usd"] for part in ("cost", "trial_cost", "judge_cost", "all_in")] == pytest.approx(
+        [called, tried, judge, called + tried + judge]
+    )
+    assert figures["break_even_requests"] == pytest.approx((judge + tried) / (1e-3 - called / 600), abs=1)
+
+
+def test_a_warm_start_takes_its_prompts_out_of_the_trace(replay, tmp_path):
+    assert replay("--warm-start", 150)["requests"] == 50
+    replay("--warm-start", 150, "--requests", 500, "--choices", tmp_path / "choices.jsonl")
+    assert len({json.loads(line)["row"] for line in (tmp_path / "choices.jsonl").read_text().splitlines()}) == 50
 
 
 def test_names_stay_text_in_the_table_and_the_report(files, capsys, tmp_path):
@@ -96,6 +110,7 @@ def test_one_request_on_free_models_still_has_a_report(files, tmp_path):
     ("options", "message"),
     [
         (["--task", "quizz"], 'did you mean "quiz"'),
+        (["--warm-start", "200"], "has only 200 prompts"),
         (["--feedback", "rage"], "neither two rates"),
         (["--judge-price", "nobody"], "no price, nor a model"),
         (["--scenario", "absent.toml"], "absent.toml: No such file"),

@@ -15,8 +15,8 @@ WORKLOAD = make_workload()
 THREE = make_workload((0.65, 0.9, 0.92), (0.2, 2.0, 4.0))
 
 
-def changed(workload=WORKLOAD, **change):
-    return simulate(workload, requests=6_000, scenario=Scenario(change=[Change(at=3_000, **change)]))
+def changed(workload=WORKLOAD, seed=0, **change):
+    return simulate(workload, requests=6_000, seed=seed, scenario=Scenario(change=[Change(at=3_000, **change)]))
 
 
 @pytest.mark.parametrize("policy", POLICIES)
@@ -106,9 +106,9 @@ def test_a_raised_target_is_met_without_a_backlog_for_the_past():
 
 
 def test_the_target_holds_when_only_hard_prompts_come():
-    run = changed(topics=["hard"])
-    assert (run.row[3_000:] % 2 == 1).all()
-    assert run.score[3_000:].mean() > 0.73
+    runs = [changed(seed=seed, topics=["hard"]) for seed in range(4)]
+    assert all((run.row[3_000:] % 2 == 1).all() for run in runs)
+    assert np.mean([run.score[3_000:] for run in runs]) > 0.74
 
 
 def test_a_burst_is_routed_on_what_was_known_before_it():
