@@ -12,6 +12,8 @@ ASSUMED_FAILURES = 2.5  # Each model is charged with this many, which its labels
 AFFORDABLE = 0.015  # The satisfaction that one model's being that bad may cost.
 SLACK_USED = 0.9  # The share of the safe model's sure lead over the target that may be risked as well.
 PROBATION = 1_000  # Turns after a model has joined a running task.
+PROBATION_SHARE = 0.03
+WEAK = 0.08  # Under the target.
 
 # A young task's satisfaction so far must stay within this much of the target, or of the safe model.
 YOUNG = 3_000  # Turns.
@@ -33,10 +35,12 @@ def worst_losses(levels: Floats, labels: Floats, safe: int) -> Floats:
 def earned(levels: Floats, losses: Floats, target: float, lead: float, on_probation: Bools) -> Floats:
     """The share of requests that each model may have. `lead` is what the task is sure to have over its target.
 
-    The price makes up for a model that is known to be weak. On probation it is charged with its weakness as well.
+    The price makes up for a model that is known to be weak. On probation, one that may be weak still gets little.
     """
-    harm = np.where(on_probation, target, np.minimum(levels, target)) - (levels - losses)
-    return np.asarray(np.minimum(max(AFFORDABLE, SLACK_USED * lead) / np.maximum(harm, 1e-9), 1))
+    worst = levels - losses
+    harm = np.maximum(np.minimum(levels, target) - worst, 1e-9)
+    most = np.where(on_probation & (worst < target - WEAK), PROBATION_SHARE, 1)
+    return np.asarray(np.minimum(max(AFFORDABLE, SLACK_USED * lead) / harm, most))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ MIN_AUDITS = 30  # Fewer give no estimate.
 MIN_PAIRS = 30  # Fewer cannot correct a judge.
 NEGLIGIBLE_JUDGE = 0.01
 Z_95 = 1.96
+UNEVEN = 1.3  # The audits, over the plain sample that they are as good as.
 STRATUM_PRIOR = 20.0  # A model's own audits outweigh the task's once it has this many.
 SLOPE_PRIOR = 1.0  # Trusts the guesses' differences until the audits span enough of them to say otherwise.
 
@@ -119,8 +120,10 @@ def _audited(strata: Evidence, total: dict[str, float], judges: list[dict[str, f
     rated_gap = total["rated_gap"] / (total["rated_weight"] + unit)
     rated_squares = total["rated_gap_squared"] - rated_gap * total["rated_gap"]
     satisfaction = (total["guess"] + silent_gaps + rated_gap * (requests - total["silent"])) / requests
-    # A surprise is added: where failures are rare, a sample that has missed them also underrates its own spread.
-    spread = (max(silent_squares + rated_squares, 0) + unit) / weight
+    # Half a surprise is added so that a run of unanimous audits does not claim certainty. Where weights are very
+    # uneven a few audits carry the spread, and those that missed the failures underrate it, so more is added.
+    surprises = 0.5 + min(max(unit * audits / weight - UNEVEN, 0), 1)
+    spread = (max(silent_squares + rated_squares, 0) + surprises * unit) / weight
     variance = spread * unit / weight * max(1 - audits / requests, 0.05)
     shift, judge_variance = np.sum([_judge_correction(judge, weight, audits) for judge in judges], axis=0).tolist()
     return min(max(satisfaction + shift, 0.0), 1.0), sqrt(variance + judge_variance), sqrt(spread)

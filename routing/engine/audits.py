@@ -17,7 +17,7 @@ PRECISE_ENOUGH = 0.005  # Half the interval's width.
 MIN_THINNING = 0.1
 
 # Where a judge is paid for each audit.
-PLAIN_AUDITS = 200  # Until they are as good as a plain sample of this size, they are worth having at any price.
+PLAIN_AUDITS = 300  # Until they are as good as a plain sample of this size, they are worth having at any price.
 MARGIN_ERRORS = 0.8
 WANTED_HALF_WIDTH, WANTED_BY = 0.0225, 100_000
 

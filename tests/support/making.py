@@ -5,11 +5,12 @@ from datetime import timedelta
 import numpy as np
 
 from feedback.intake.record import new_feedback
+from feedback.learning.job import learn
 from feedback.models import Signal, Source
 from routing import clock
 from routing.decide.choose import Ask, decide
 from routing.log.records import write_records
-from routing.models import LanguageModel, Task
+from routing.models import LanguageModel, Snapshot, Task
 from routing.process.config_cache import load_config_cache
 
 
@@ -50,3 +51,10 @@ def review(decisions, satisfied, source="reviewer"):
 
 def later(**delta):
     return clock.now() + timedelta(**delta)
+
+
+def trust_every_model(task):
+    """As if each had earned its traffic, with the predictor and the price of a new task."""
+    learn()
+    snapshot = Snapshot.objects.get(task=task)
+    edit(snapshot, version=snapshot.version + 1, steering=snapshot.steering | {"allowance": None})

@@ -180,7 +180,7 @@ def test_serving_unlogged_leaves_the_record_that_may_still_land_unchanged(api, w
 
     monkeypatch.setattr(web.runtime.writer, "commit", refuse)
     assert {each["model"] for each in route_many(api, 20)} == {"large"}
-    assert {each.reason for each in handed_over if isinstance(each, Decision)} <= {"best_value", "explored"}
+    assert {each.reason for each in handed_over if isinstance(each, Decision)} <= {"best_value", "unproven"}
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,12 @@ import pytest
 from routing.engine.policy import Policy
 from routing.models import PromptText
 from routing.process.config_cache import load_config_cache
-from tests.support.making import edit, make_decisions, make_model
+from tests.support.making import edit, make_decisions, make_model, trust_every_model
 
 
 def test_at_rollout_zero_the_safe_model_serves_and_the_routers_choice_is_logged(task, small, large):
     edit(task, rollout=0)
+    trust_every_model(task)
     decisions = make_decisions(task, 300)
     assert {(each.model_id, each.routed, each.explored) for each in decisions} == {(large.pk, False, False)}
     assert small.pk in {each.proposed_model_id for each in decisions}

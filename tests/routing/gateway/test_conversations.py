@@ -10,6 +10,7 @@ from routing.engine.costs import Tokens
 from routing.engine.words import count_words
 from routing.models import Decision, Outcome, Reason
 from tests.support.chat import TOOLS, tool_turn, user
+from tests.support.making import trust_every_model
 from tests.support.provider import Gate, chunk, fails, says, streams, tool_call
 from tests.support.waiting import eventually
 
@@ -94,9 +95,10 @@ def test_a_loop_leaves_only_a_model_that_fails_and_blames_no_client(chat, provid
 
 
 @pytest.mark.parametrize("named", [{"conversation": "c1"}, {}], ids=["named", "unnamed"])
-def test_a_conversation_moves_only_when_that_is_worth_its_prompt_cache(unpinned, small, large, named):
+def test_a_conversation_moves_only_when_that_is_worth_its_prompt_cache(unpinned, task, small, large, named):
     chat, opening = unpinned, [user("A long contract. " * 20_000)]
     chat.edit(small, input_usd_per_mtok=1)
+    trust_every_model(task)
     for cached_price, expected in ((0.3, "large"), (2.9, "small")):
         chat.edit(large, cached_input_usd_per_mtok=cached_price)
         chat(opening, allow="large", **named)
