@@ -1,32 +1,34 @@
 """Makes an evaluation's calls: within each model's limit and the cap, and again after a fault that may pass."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from feedback.examples.budget import Budget
 from routing.formatting import usd
 from routing.models import LanguageModel
+from routing.process.limits import Limits
 from routing.upstream.failures import Failure, Fault
 
-CALLS_AT_ONCE = 8  # For each model, unless its own limit is lower.
+CALLS_AT_ONCE = 8  # For each model.
 PAUSES_S = (1.0, 4.0)  # Before the second try, and the third.
 LONGEST_PAUSE_S = 30
 FAILURES_IN_A_ROW = 10  # Then a model is left alone for the rest of the run.
-WAKE_EVERY_S = 0.25
+WAKE_EVERY_S = 0.05
 
 T = TypeVar("T")
 
 
 class Caller:
-    def __init__(self, budget: Budget, before_call: Callable[[], Awaitable[None]]) -> None:
-        self.budget, self._before_call = budget, before_call
+    def __init__(self, budget: Budget, limits: Limits, before_call: Callable[[], Awaitable[None]]) -> None:
+        self.budget, self._limits, self._before_call = budget, limits, before_call
         self.stopped = False
         self.given_up: set[LanguageModel] = set()
         self._cap_note = ""
         self._doubtful_usd = 0.0
-        self._slots: dict[LanguageModel, asyncio.Semaphore] = {}
+        self._slots: dict[LanguageModel, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_AT_ONCE))
         self._in_a_row: Counter[LanguageModel] = Counter()
         self._failures: Counter[LanguageModel] = Counter()
         self._causes: dict[LanguageModel, str] = {}
@@ -35,8 +37,7 @@ class Caller:
         self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, float]]]
     ) -> T | None:
         """`ask` gives its result and what that cost. None if it failed, or was never made."""
-        at_once = min(model.max_concurrency or CALLS_AT_ONCE, CALLS_AT_ONCE)
-        async with self._slots.setdefault(model, asyncio.Semaphore(at_once)):
+        async with self._room_at(model):
             for pause_s in (*PAUSES_S, None):
                 try:
                     return await self._try(model, most_usd, ask)
@@ -71,6 +72,18 @@ class Caller:
             cause = self._causes[model].rstrip(".")
             notes.append(f"Failed calls to {model}, which give no score: {count:,}. The last: {cause:.300}.{ending}")
         return [*notes, self._cap_note] if self._cap_note else notes
+
+    @asynccontextmanager
+    async def _room_at(self, model: LanguageModel) -> AsyncIterator[None]:
+        """Users may be calling the same model, and come first."""
+        async with self._slots[model]:
+            while not (self.stopped or self._limits.has_room_to_spare(model)):
+                await asyncio.sleep(WAKE_EVERY_S)
+            self._limits.count_call(model, 1)
+            try:
+                yield
+            finally:
+                self._limits.count_call(model, -1)
 
     async def _try(
         self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, float]]]

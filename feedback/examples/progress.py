@@ -26,7 +26,7 @@ def watching(replies: int) -> Iterator[Watch]:
 
         def watch(done: int, spent_usd: float) -> bool:
             nonlocal last, told
-            text = f"{done:,} of {replies:,} replies, at most {usd(spent_usd)}"
+            text = f"{done:,} of {replies:,} replies, {usd(spent_usd)} spent or reserved"
             bar.update(row, completed=done, description=text)
             if bar.disable and time.monotonic() - last >= LINE_EVERY_S:
                 last = time.monotonic()

@@ -1,6 +1,7 @@
 """Has the pool answer an evaluation's prompts and the judge score the replies. Each is stored as it arrives."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from feedback.models import PaidReply
 from routing.engine.costs import Tokens
 from routing.log.database_threads import DatabaseThreads
 from routing.models import LanguageModel
+from routing.process.cache.shared import SharedCache
+from routing.process.limits import SHARE_EVERY_S, Limits
 from routing.prompts.cutting import storable
 from routing.prompts.question import QuestionReader
 from routing.upstream.client import Endpoints
@@ -54,23 +57,28 @@ def run(evaluation: Evaluation, watch: Watch, *, cap_usd: float, spent_usd: floa
 class _Run:
     def __init__(self, evaluation: Evaluation, watch: Watch, budget: Budget, done: int) -> None:
         self._evaluation, self._watch, self._done = evaluation, watch, done
-        self._caller = Caller(budget, self._report)
+        self._limits, self._cache = Limits(), SharedCache()
+        self._caller = Caller(budget, self._limits, self._report)
         self._endpoints, self._database = Endpoints(), DatabaseThreads("evaluation", 1)
         self._reader = QuestionReader()
-        self._interrupted = False
+        self._interrupted, self._reported_at = False, 0.0
 
     async def finish(self) -> Ending:
         evaluation, caller = self._evaluation, self._caller
         # In random order, so that a run which stops leaves a fair sample. What failed before cannot hold up the rest.
         prompts = iter(sorted(evaluation.prompts, key=lambda each: (bool(evaluation.scored(each)), each.digest)))
+        await self._limits.share(self._cache, {})
         workers = [asyncio.create_task(self._work(prompts)) for _ in range(PROMPTS_AT_ONCE)]
         try:
-            while (await asyncio.wait(workers, timeout=WATCH_EVERY_S))[1]:
-                await self._report()
+            while (await asyncio.wait(workers, timeout=SHARE_EVERY_S))[1]:
+                await self._limits.share(self._cache, {})
+                if time.monotonic() - self._reported_at >= WATCH_EVERY_S:
+                    await self._report()
             await asyncio.gather(*workers)
         finally:
             for worker in workers:
                 worker.cancel()
+            await self._cache.close()
             await self._endpoints.aclose()
             await self._database.close()
         scored = evaluation.count_scored()
@@ -82,6 +90,7 @@ class _Run:
         return await self._database.run(work, timeout_s=QUERY_TIMEOUT_S)
 
     async def _report(self) -> None:
+        self._reported_at = time.monotonic()
         if not await self._stored(partial(self._watch, self._done, self._caller.budget.committed_usd)):
             self._interrupted = self._caller.stopped = True
 

@@ -138,8 +138,8 @@ def test_a_reply_that_was_cut_off_is_reported_and_asked_again_under_a_higher_lim
     assert provider.models_called.count("large") == 3
 
 
-def test_calls_overlap_up_to_a_models_limit(evaluates, provider):
-    edit(LanguageModel.objects.get(name="large"), max_concurrency=3)
+def test_calls_overlap_and_leave_half_of_a_models_limit_to_users(evaluates, provider):
+    edit(LanguageModel.objects.get(name="large"), max_concurrency=6)
     open_calls, peaks = set(), []
 
     async def slow(request, call):
