@@ -21,7 +21,7 @@ class Obstacle(NamedTuple):
 
 
 def obstacles_of(task_status: TaskStatus, *, wants_trials: bool) -> list[Obstacle]:
-    """`wants_trials`: a cheaper model has too few verdicts."""
+    """`wants_trials`: saving has not begun, and a cheaper model has too few verdicts."""
     task = task_status.task
     if task.pinned_model_id:
         return [Obstacle("The pin stops routing and trials. Remove it to go on.", blocks=True)]

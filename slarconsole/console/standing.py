@@ -60,7 +60,7 @@ class Standing:
 
     @cached_property
     def obstacles(self) -> list[Obstacle]:
-        return obstacles_of(self.task_status, wants_trials=bool(self._unproven))
+        return obstacles_of(self.task_status, wants_trials=bool(self._unproven) and not self.has_begun)
 
     @property
     def has_begun(self) -> bool:

@@ -106,8 +106,8 @@ def test_verdicts_take_one_key_each_and_can_be_undone(page, task):
     expect(page.get_by_text("29 verdicts from verified")).to_be_visible()
 
 
-def test_names_and_prompts_stay_text(page, task, small):
-    edit(small, name=MARKUP)
+def test_names_and_prompts_stay_text(page, task, large):
+    edit(large, name=MARKUP)
     audits(task, 20)
     PromptText.objects.update(stored_messages=[{"role": "user", "text": MARKUP}])
     open_alert(task, MARKUP)
