@@ -53,7 +53,7 @@ def set_up(config_path: Path, workload: Workload) -> None:
     call_command("flush", interactive=False)
     config = read_config(config_path)
     task = config.tasks[workload.task]
-    edits = {"rollout-0": {"rollout": 0.0}, "target-raised": {"target": round(task.target - RAISED_BY, 4)}}
+    edits = {"rollout-0": {"rollout": 0.0}, "target-raised": {"target": round(workload.target - RAISED_BY, 4)}}
     tasks = {slug: task.model_copy(update=edits.get(slug)) for slug in TASKS}
     apply_config(config.model_copy(update={"tasks": tasks}), author="the benchmark")
 

@@ -21,7 +21,7 @@ def terms_of(task: Task, pool: Sequence[LanguageModel]) -> Terms:
     return Terms(
         target=task.target or USUAL_LEVEL,
         max_drop=task.max_drop,
-        judge=judge and JudgePrice(0, judge.input_usd_per_mtok, judge.output_usd_per_mtok),
+        judge=JudgePrice(0, judge.input_usd_per_mtok, judge.output_usd_per_mtok) if judge else None,
         trials=task.runs_trials and judge is not None,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,

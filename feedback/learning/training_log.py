@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from feedback.models import Example, Progress, Settlement, Trial
 from feedback.models.settlement import TURN_COLUMNS, TURN_TOTALS
 from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
-from routing.engine.arrays import Ints
 from routing.engine.inputs import NO_LABEL, Among, Counts, Rows, example_rows
 from routing.engine.words import Words, stack_words
 from routing.models import LanguageModel, Task, TrialRequest
@@ -80,7 +79,7 @@ class DecisionLog:
             .order_by("-called_at")
             .values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count],
         ]
-        found = sorted(found, key=itemgetter(0), reverse=True)[:count][::-1]
+        found = sorted(found, key=itemgetter(0), reverse=True)[count - 1 :: -1]
         columns = columns_of(list(_EXAMPLE), [row[:-1] for row in found])
         model = self._places(columns)
         del columns["model_id"], columns["model_revision"]
@@ -91,7 +90,7 @@ class DecisionLog:
         counted = Trial.objects.filter(task=self._task, judge_revision__gte=self._task.first_counted_revision)
         return counted.filter(satisfied__isnull=False)
 
-    def _places(self, columns: Columns) -> Ints:
+    def _places(self, columns: Columns) -> NDArray[np.int64]:
         model = np.full(len(columns["model_id"]), -1)
         for at, member in enumerate(self._pool):
             model[(columns["model_id"] == member.pk) & (columns["model_revision"] == member.revision)] = at

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
 
 from django.db.models import Count, Q, Sum
 
 from feedback.models import Example, Trial
 from feedback.rollups.read import Totals, window_start
 from routing import clock
-from routing.engine.assessment import Z_95, Assessment
+from routing.engine.assessment import Z_95, Assessment, wilson
 from routing.models import LanguageModel, Task
 
 
@@ -25,9 +24,7 @@ class Score:
         >>> [round(end, 2) for end in Score(20, 1.0).interval]
         [0.84, 1.0]
         """
-        pull = Z_95**2 / self.count
-        half = sqrt(pull * self.mean * (1 - self.mean) + pull**2 / 4)
-        return max((self.mean + pull / 2 - half) / (1 + pull), 0), min((self.mean + pull / 2 + half) / (1 + pull), 1)
+        return wilson(self.mean, Z_95**2 / self.count, self.mean * (1 - self.mean))
 
 
 @dataclass(frozen=True)

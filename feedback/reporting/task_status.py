@@ -10,7 +10,7 @@ from feedback.reporting.savings import Saving, safe_models_of, saving_of
 from feedback.rollups.read import Totals, window_start, window_totals
 from routing import clock
 from routing.engine.assessment import Assessment, status_of
-from routing.engine.inputs import USUAL_LEVEL
+from routing.engine.inputs import USUAL_LEVEL, target_at
 from routing.engine.state import Steering
 from routing.models import Snapshot, Task
 
@@ -60,7 +60,7 @@ class TaskStatus:
 
 
 def level_of(task: Task, safe_level: float = USUAL_LEVEL) -> float:
-    return task.target or max(safe_level - (task.max_drop or 0), 0.01)
+    return target_at(safe_level, task.target or USUAL_LEVEL, task.max_drop)
 
 
 def task_statuses(tasks: Sequence[Task], now: datetime | None = None) -> list[TaskStatus]:

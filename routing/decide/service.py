@@ -14,9 +14,11 @@ from routing.decide.choose import Ask, Decided, decide, safe_choice
 from routing.decide.conversations import Conversation
 from routing.decide.eligibility import allowed_ids, eligible_models, keep_available
 from routing.decide.request import RouterRequest
+from routing.http.errors import Refusal
 from routing.log.database_threads import StoreUnavailable
 from routing.models import ApiKey, Reason
 from routing.process.config_cache import Caller, LiveTask
+from routing.process.limits import OverLimit
 from routing.process.runtime import Runtime
 from routing.prompts.question import QuestionReader
 from routing.upstream.client import Endpoints
@@ -46,7 +48,14 @@ class DecisionService:
         """Raises Refusal."""
         allowed = allowed_ids(live, request)
         eligible = eligible_models(live, request, allowed, endpoints)
-        self._runtime.limits.admit(caller.key, self._runtime.config.spend)
+        try:
+            self._runtime.limits.admit(caller.key, self._runtime.config.spend)
+        except OverLimit as over:
+            if over.retry_after_s is None:
+                raise Refusal(429, "insufficient_quota", str(over), headers={"x-should-retry": "false"}) from None
+            raise Refusal(
+                429, "rate_limit_exceeded", str(over), headers={"Retry-After": str(over.retry_after_s)}
+            ) from None
         if request.question:
             question, text = request.question, request.question
         else:

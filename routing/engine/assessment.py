@@ -79,17 +79,19 @@ def assess(evidence: Evidence) -> Assessment:
     if audits >= MIN_AUDITS:
         low, high = _interval(satisfaction, error)
     fewest_pairs = min((_pairs(judge) for judge in judges if _matters(judge, total)), default=pairs)
+    trusted = max(requests - total["target_doubt"], 1e-9)
+    target = (total["target"] - total["doubted_target"]) / trusted
     return Assessment(
         answers=requests,
         audits=audits,
         estimate=None if low is None else satisfaction,
         low=low,
         high=high,
-        target=total["target"] / requests,
-        target_error=total["target_error"] / requests,
+        target=target,
+        target_error=total["target_error"] / trusted,
         drawn=round(total["drawn"]),
         predicted=total["predicted"] / requests,
-        shortfall=total["target"] - satisfaction * requests,
+        shortfall=(target - satisfaction) * requests,
         standard_error=error,
         spread=spread,
         basis=_basis(total, fewest_pairs),
@@ -177,9 +179,13 @@ def _judge_correction(total: dict[str, float], weight: float, audits: float) -> 
 def _interval(estimate: float, error: float) -> tuple[float, float]:
     """Wilson's interval, for the plain sample that would be as precise. It leans away from 0 and 1."""
     spread = max(estimate * (1 - estimate), error)  # At 0 or 1 no plain sample has any error.
-    pull = Z_95**2 * error**2 / spread
+    return wilson(estimate, Z_95**2 * error**2 / spread, spread)
+
+
+def wilson(estimate: float, pull: float, variance: float) -> tuple[float, float]:
+    """At 95%. `pull` is the square of `Z_95` over the sample's size, and `variance` that of one of its members."""
     centre = (estimate + pull / 2) / (1 + pull)
-    half = sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    half = sqrt(pull * variance + pull**2 / 4) / (1 + pull)
     return float(np.clip(centre - half, 0, estimate)), float(np.clip(centre + half, estimate, 1))
 
 

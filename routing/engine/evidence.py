@@ -9,6 +9,7 @@ from routing.engine.tally import Tally
 
 # Nobody knows how likely a rating declared random was, so it weighs as much as an audit drawn at the default rate.
 DECLARED_PROBABILITY = 0.05
+HALF_DOUBTED = 0.04  # A target with this standard error counts half in the mean of the targets in force.
 
 # Weighted sums over answered audits. `gap` is the verdict less the guess; a row is rated or else silent.
 _SAMPLE = (
@@ -27,7 +28,7 @@ _SAMPLE = (
 _HUMAN_SAMPLE = tuple(f"human_{name}" for name in _SAMPLE)
 _JUDGE = ("judge_pass_weight", "judge_fail_weight", "passes", "false_passes", "fails", "false_fails")
 _TRAFFIC = ("requests", "waited", "target", "predicted", "guess", "silent", "guess_in_silence", "declared")
-_LATER = ("drawn", "target_error")
+_LATER = ("drawn", "target_error", "target_doubt", "doubted_target")
 
 
 class Evidence(Tally):
@@ -56,11 +57,15 @@ def tally(rows: Rows) -> Evidence:
     drawn, by_human = rows.audit_probability > 0, human != NO_LABEL
     weight = _audit_weight(rows.ordinal, np.where(drawn, rows.audit_probability, DECLARED_PROBABILITY))
     human_sample = _sample(human, weight, guessed, rows)
+    # Until the safe model has been measured, a target that follows it is a guess that should leave no debt or surplus.
+    doubt = 1 - 1 / (1 + (rows.target_error / HALF_DOUBTED) ** 4)
     return Evidence.of(
         requests=np.ones(len(rows)),
         waited=rows.waited,
         target=rows.target,
-        target_error=rows.target_error,
+        target_error=(1 - doubt) * rows.target_error,
+        target_doubt=doubt,
+        doubted_target=doubt * rows.target,
         drawn=drawn,
         predicted=rows.predicted,
         guess=guessed,

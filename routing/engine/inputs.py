@@ -16,6 +16,11 @@ USUAL_LEVEL = 0.75  # Stands for the target of a task that has a `max_drop`.
 Among = Literal["all", "waited", "probes"]
 
 
+def target_at(safe_level: float, target: float, max_drop: float | None) -> float:
+    """The target in force, where the safe model satisfies this share of its users."""
+    return target if max_drop is None else max(safe_level - max_drop, 0.01)
+
+
 @dataclass(frozen=True)
 class PoolModel:
     """A model that a task may use. Its key changes when the upstream model does, so it is validated afresh."""
@@ -42,8 +47,7 @@ class Terms:
         return tuple(model.key for model in self.pool)
 
     def target_at(self, safe_level: float) -> float:
-        """The target, where the safe model satisfies this share of its users."""
-        return self.target if self.max_drop is None else max(safe_level - self.max_drop, 0.01)
+        return target_at(safe_level, self.target, self.max_drop)
 
     @property
     def list_prices(self) -> Floats:

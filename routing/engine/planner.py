@@ -114,7 +114,9 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
     safe_level, safe_error = safe_model_level(terms, learner, forecast)
     today, target_error = terms.target_at(safe_level), safe_error * (terms.max_drop is not None)
     targets, owed = sorted(shown | {today}), assessment if verified else Assessment()
-    goals = np.array([goal_for(replace(terms, target=target), owed, learner, target_error) for target in targets])
+    goals = np.array(
+        [goal_for(replace(terms, target=each), owed, learner, target_error * (each == today)) for each in targets]
+    )
     aims = goals[:, None] + np.outer(np.interp(goals, curve.satisfaction, curve.satisfaction_error), SURPRISES)
     # A young task stops short of a dear goal for a while, which is no guide to what the target costs.
     levels = frontier.levels_for(aims.ravel(), age=state.steering.routed + GROWN, error=assessment.standard_error)

@@ -20,7 +20,7 @@ REPAYMENT = 6_000  # The queue is repaid over this many requests more than the w
 MAX_DRAWDOWN = 0.005  # A surplus is spent slowly: today's users gain nothing from last week's.
 
 # The margin is in standard errors, for a 70% target and feedback worth a label on one answer in five.
-MARGIN = 1.0
+MARGIN = 1.15
 MAX_MARGIN = 0.0235
 USUAL_VARIANCE = 0.21
 USUAL_INFORMATION = 0.2

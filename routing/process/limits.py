@@ -14,13 +14,18 @@ from uuid import uuid4
 import orjson
 
 from routing import clock
-from routing.http.errors import Refusal
 from routing.models import ApiKey, LanguageModel
 from routing.process.cache.shared import SharedCache
 from routing.process.spend import RecentSpend, SettledSpend
 
 SHARE_EVERY_S = 0.1
 PRESUMED_DEAD_S = 2.0  # The open calls of a process that has been silent for this long no longer count.
+
+
+class OverLimit(Exception):
+    def __init__(self, message: str, retry_after_s: int | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s  # None: waiting does not help.
 
 
 @dataclass(slots=True)
@@ -59,18 +64,18 @@ class Limits:
         self._recent: dict[int, RecentSpend] = defaultdict(RecentSpend)
 
     def admit(self, key: ApiKey, settled: SettledSpend) -> None:
-        """Count one request to route, or refuse it."""
+        """Count one request to route, or raise OverLimit."""
         cap = key.monthly_cap_usd
         if cap is not None and settled.usd.get(key.pk, 0) + self._recent[key.pk].since(settled.until) >= cap:
             message = f"This key has reached its spend cap of ${cap:g} for this month (UTC)."
-            raise Refusal(429, "insufficient_quota", message, headers={"x-should-retry": "false"})
+            raise OverLimit(message)
         if key.requests_per_minute is None:
             return
         bucket = self._bucket(key.pk, key.requests_per_minute)
         if (missing := 1 - bucket.level()) > 0:
             wait_s = ceil(missing * 60 / bucket.per_minute)
             message = f"This key may route {bucket.per_minute:,} requests a minute. Retry in {wait_s} s."
-            raise Refusal(429, "rate_limit_exceeded", message, headers={"Retry-After": str(wait_s)})
+            raise OverLimit(message, wait_s)
         bucket.tokens -= 1
         _add(self._own.requests, key.pk, 1)
 

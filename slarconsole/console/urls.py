@@ -1,7 +1,18 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from slarconsole.console import alerts, assets, decisions, examples, overview, planner, report, review, system, task_page
+from slarconsole.console import (
+    alerts,
+    assets,
+    decisions,
+    examples,
+    overview,
+    planner,
+    report,
+    review,
+    system,
+    task_page,
+)
 
 urlpatterns = [
     path("", overview.page, name="overview"),

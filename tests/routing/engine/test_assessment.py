@@ -122,3 +122,10 @@ def test_paired_verdicts_correct_a_lenient_judge():
 @pytest.mark.parametrize(("reviewed", "basis"), [(0, "judge"), (0.4, "corrected_judge"), (1, "reviewers")])
 def test_the_basis_names_who_gave_the_verdicts(reviewed, basis):
     assert assess(by_model(judged(np.random.default_rng(0), reviewed)[0])).basis == basis
+
+
+def test_a_target_that_was_only_guessed_leaves_no_surplus():
+    guessed = np.arange(1_000) < 200
+    columns = {"target": np.where(guessed, 0.73, 0.90), "target_error": np.where(guessed, 0.2, 0.015)}
+    found = assess(by_model(users(np.random.default_rng(0), np.full(1_000, 0.9), **columns)[0]))
+    assert (found.target, found.target_error) == pytest.approx((0.90, 0.015), abs=0.001)

@@ -4,11 +4,10 @@ import pytest
 
 from feedback.settling.settle import settle
 from routing.engine.costs import Tokens
-from routing.http.errors import Refusal
 from routing.models import ApiKey, LanguageModel
 from routing.process import limits
 from routing.process.cache.shared import SharedCache
-from routing.process.limits import Limits
+from routing.process.limits import Limits, OverLimit
 from routing.process.spend import SettledSpend
 from tests.support.making import edit
 from tests.support.processes import redis_server
@@ -67,7 +66,7 @@ def admitted(process, key):
     for count in range(1000):
         try:
             process.admit(key, SettledSpend())
-        except Refusal:
+        except OverLimit:
             return count
     return None
 
