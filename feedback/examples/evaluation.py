@@ -154,7 +154,7 @@ class Evaluation:
         records = [TraceLine(line=number, **line) for number, line in enumerate(self.results(), start=1)]
         if not records:
             return ["No reply was scored, so no example was stored."]
-        notes = import_records(self.task, records, source="the evaluation", model_labelled=True).notes
+        notes = import_records(self.task, records, source="the evaluation").notes
         if cut := sum(reply.cut_at is not None for each in self.prompts for reply in self.scored(each).values()):
             notes.append(f"Replies cut off at {self.max_tokens:,} tokens, and judged as they stood: {cut:,}.")
         return notes

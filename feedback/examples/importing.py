@@ -16,7 +16,7 @@ from routing.config.input_files import InputError
 from routing.engine.training import EXAMPLE_ROWS
 from routing.engine.words import WORD_FORMAT, count_words
 from routing.models import LanguageModel, Task
-from routing.replay.model_names import under_pool_names
+from routing.replay.model_names import aliases_of, under_pool_names
 from routing.replay.records import TraceLine
 from routing.replay.trace import Trace, read_records, trace_of
 
@@ -58,12 +58,19 @@ def import_file(task: Task, path: str | Path, *, limit_mb: int = MAX_FILE_MB) ->
     return import_records(task, records, source=path)
 
 
-def import_records(
-    task: Task, records: Sequence[TraceLine], *, source: str | Path, model_labelled: bool = False
-) -> Imported:
+def forget_examples(task: Task) -> int:
+    forgotten, _ = Example.objects.filter(task=task).delete()
+    retrain([task])
+    return forgotten
+
+
+def import_records(task: Task, records: Sequence[TraceLine], *, source: str | Path) -> Imported:
+    model_labelled = any(record.model_labelled_by for record in records)
     pool = list(task.models.filter(retired=False))
     names = [model.name for model in pool]
-    records = under_pool_names(records, names, _aliases(pool), source=source)
+    records = under_pool_names(
+        records, names, aliases_of({model.name: model.upstream_name for model in pool}), source=source
+    )
     skipped = sorted({name for record in records for name in record.outcomes}.difference(names))
     # A trace keeps no more of a record than its id, so the digest travels as that.
     records = [record.model_copy(update={"id": digest_of(record.conversation)}) for record in records]
@@ -83,12 +90,6 @@ def import_records(
         unscored=sum(model in names for record in records for model in record.unscored_models),
         skipped_models=skipped,
     )
-
-
-def _aliases(pool: Sequence[LanguageModel]) -> dict[str, str]:
-    """An upstream name that two models share stands for neither."""
-    upstream = [model.upstream_name for model in pool]
-    return {model.upstream_name: model.name for model in pool if upstream.count(model.upstream_name) == 1}
 
 
 def _examples(

@@ -70,16 +70,16 @@ class DecisionLog:
         )
 
     def examples(self, count: int, *, word_format: int) -> Rows:
-        imported = Example.objects.filter(task=self._task).order_by("-pk")
+        imported = Example.objects.filter(task=self._task).order_by("-created_at", "-pk")
         words = Case(When(word_format=word_format, then="word_counts"))
-        found = [
-            *imported.values_list(*(each for each, _ in _EXAMPLE.values()), words)[:count],
-            *self._trials()
-            .filter(decision__settlement__isnull=False)
-            .order_by("-called_at")
-            .values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count],
-        ]
-        found = sorted(found, key=itemgetter(0), reverse=True)[count - 1 :: -1]
+        trials = self._trials().filter(decision__settlement__isnull=False).order_by("-called_at")
+        from_files = list(imported.values_list(*(each for each, _ in _EXAMPLE.values()), words)[:count])
+        tried = list(trials.values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count])
+        # A large file leaves half of the room to trials, which are of live traffic.
+        found = tried[: max(count // 2, count - len(from_files))]
+        found += from_files[: count - len(found)]
+        found.reverse()
+        found.sort(key=itemgetter(0))
         columns = columns_of(list(_EXAMPLE), [row[:-1] for row in found])
         model = self._places(columns)
         del columns["model_id"], columns["model_revision"]

@@ -53,3 +53,9 @@ def _rename(record: TraceLine, renamed: Mapping[str, str]) -> TraceLine:
         outcomes.setdefault(renamed[name], record.outcomes[name])  # One under the model's exact name comes first.
     unscored = tuple(renamed.get(name, name) for name in record.unscored_models)
     return record.model_copy(update={"outcomes": outcomes, "unscored_models": unscored})
+
+
+def aliases_of(upstream_names: Mapping[str, str]) -> dict[str, str]:
+    """From each model's upstream name to its own. One that two models share stands for neither."""
+    shared = list(upstream_names.values())
+    return {upstream: name for name, upstream in upstream_names.items() if shared.count(upstream) == 1}

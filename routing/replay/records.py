@@ -39,6 +39,7 @@ class TraceLine(BaseModel):
     input_tokens: Tokens | None = None
     outcomes: dict[str, RecordedReply]
     unscored_models: tuple[str, ...] = ()  # They were asked, and the call or its grading failed.
+    model_labelled_by: str | None = None  # The judge that gave its scores.
     provider_ids: dict[str, str] | None = None  # By label, where the outcomes are under labels.
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from routing.config.input_files import InputError, suggest
 from routing.config.schema import Config, default_safe_model, read_config
 from routing.engine.inputs import USUAL_LEVEL, PoolModel, Terms
 from routing.engine.words import Words, count_words, stack_words
+from routing.replay.model_names import aliases_of
 from routing.replay.records import folded
 from routing.replay.trace import Trace, read_records, tasks_in, trace_of
 
@@ -48,7 +49,8 @@ def load_workload(trace_path: str | Path, config_path: str | Path, task: str | N
     terms = _terms(config, task, source=config_path)
     # One task on each side can only mean each other, whatever they are called.
     unambiguous = len(config.tasks) == 1 and len(recorded) <= 1
-    trace = trace_of(records, [model.key for model in terms.pool], None if unambiguous else task, source=trace_path)
+    aliases = aliases_of({name: config.models[name].upstream_model or name for name in terms.keys})
+    trace = trace_of(records, terms.keys, None if unambiguous else task, source=trace_path, aliases=aliases)
     return Workload.of(task, trace, terms)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from feedback.examples.files import MAX_FILE_MB
-from feedback.examples.importing import MAX_PROMPTS, import_file
+from feedback.examples.importing import MAX_PROMPTS, forget_examples, import_file
 from feedback.examples.terminal import learn_and_describe, task_named
 from routing.config.input_files import InputError
 
@@ -16,12 +16,19 @@ class Command(BaseCommand):
         parser.add_argument(
             "file",
             metavar="FILE",
+            nargs="?",
             help=f"results in any format that replay reads, up to {MAX_FILE_MB} MB and {MAX_PROMPTS:,} prompts",
         )
         parser.add_argument("--task", metavar="SLUG", required=True)
+        parser.add_argument("--forget", action="store_true", help="in place of a file: delete the task's examples")
 
-    def handle(self, *args: Any, file: str, **options: Any) -> None:
+    def handle(self, *args: Any, file: str | None, forget: bool, **options: Any) -> None:
         task = task_named(options["task"])
+        if forget == bool(file):
+            raise CommandError("Give either a FILE or --forget.")
+        if not file:
+            self.stdout.write(f"Deleted {forget_examples(task):,} examples.")
+            return
         try:
             imported = import_file(task, file)
         except InputError as error:

@@ -95,3 +95,15 @@ def test_examples_of_a_replaced_upstream_model_are_not_shown(imports, task, smal
     imports(line("One", small=1, large=1))
     edit(small, upstream_model="another")
     assert [each.examples for each in summary_of(task).models] == [0, 1]
+
+
+def test_a_judges_scores_stay_model_labelled_through_a_file(imports):
+    assert "model-labelled" in imports(line("Hi", small=1) | {"model_labelled_by": "referee"})
+
+
+def test_examples_can_be_forgotten(imports):
+    imports(line("Hi", small=1, large=0))
+    call_command("import", "--forget", "--task", "support", stdout=(out := StringIO()))
+    assert (out.getvalue(), scores()) == ("Deleted 2 examples.\n", [])
+    with pytest.raises(CommandError, match="either a FILE or --forget"):
+        call_command("import", "--task", "support")

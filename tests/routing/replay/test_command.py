@@ -158,3 +158,10 @@ def test_a_tool_loop_in_a_trace_is_one_answer_with_the_cost_of_its_steps(files, 
     choices = [json.loads(line) for line in (tmp_path / "choices").read_text().splitlines()]
     assert all(each["audit"] == each["row"].endswith(".2") for each in choices)
     assert shown["cost_usd"] == pytest.approx(sum(0.001 if each["model"] == "cheap" else 0.01 for each in choices))
+
+
+def test_a_file_may_name_a_model_as_its_provider_does(replay, tmp_path):
+    expected = replay()
+    (tmp_path / "slar.toml").write_text(CONFIG.replace("cheap = { ", 'cheap = { upstream_model = "mini-1", '))
+    (tmp_path / "trace.csv").write_text((tmp_path / "trace.csv").read_text().replace(",cheap,", ",mini-1,"))
+    assert replay() == expected
