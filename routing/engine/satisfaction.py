@@ -15,6 +15,7 @@ from routing.engine.regression import Curvature, Design, Prior, logit, logit_of,
 
 # The prior, in log odds.
 TASK_SD = 0.8  # How far the whole pool may be from the target.
+TASK_SD_WITH_FILE = 3.0  # A file says more of the level than the wish for a target does.
 MODEL_SD = 0.55
 DEARER_IS_BETTER = 0.6  # For each standard deviation of log price.
 DEARER_SD = 0.15
@@ -44,10 +45,10 @@ def dearness(terms: Terms) -> Floats:
     return np.asarray((logs - logs.mean()) / max(logs.std(), 0.5))
 
 
-def prior_levels(terms: Terms) -> tuple[Floats, Floats]:
+def prior_levels(terms: Terms, task_sd: float = TASK_SD) -> tuple[Floats, Floats]:
     """The mean and covariance of each model's log odds before any label: a dearer model is probably better."""
     dear = dearness(terms)
-    covariance = TASK_SD**2 + DEARER_SD**2 * np.outer(dear, dear) + MODEL_SD**2 * np.eye(len(dear))
+    covariance = task_sd**2 + DEARER_SD**2 * np.outer(dear, dear) + MODEL_SD**2 * np.eye(len(dear))
     return logit(min(max(terms.target, 0.1), 0.95)) + DEARER_IS_BETTER * dear, covariance
 
 
@@ -72,7 +73,8 @@ def fit_satisfaction(
         np.append(SHARED_SD * _RELEVANCE, [1, FILE_SD, 0]),
         np.append(OWN_SD * _RELEVANCE, [OWN_SD, FILE_SD / 3, CHANGE_SD]),
     )
-    prior = Prior.tied(*prior_levels(terms), shared_sd, own_sd).joined(rate_prior())
+    task_sd = TASK_SD_WITH_FILE if rows.imported.any() else TASK_SD
+    prior = Prior.tied(*prior_levels(terms, task_sd), shared_sd, own_sd).joined(rate_prior())
     point = prior.mean.copy()
     coefficients, rates = point[:-RATE_TERMS].reshape(design.shape)[:, :-3], point[-RATE_TERMS:][:2]  # Views.
     if start is not None:

@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 
 from feedback.examples.importing import import_file
 from feedback.examples.summary import summary_of
+from feedback.learning.planner import plan_for
 from feedback.models import Example
 from routing.config.input_files import InputError
 from routing.engine.costs import Tokens
@@ -107,3 +108,9 @@ def test_examples_can_be_forgotten(imports):
     assert (out.getvalue(), scores()) == ("Deleted 2 examples.\n", [])
     with pytest.raises(CommandError, match="either a FILE or --forget"):
         call_command("import", "--task", "support")
+
+
+def test_a_high_target_does_not_make_the_models_look_better_than_the_file(imports, task):
+    edit(task, target=0.9)
+    imports(*(line(f"Question {n}", small=int(n % 5 < 1), large=int(n % 5 < 2)) for n in range(300)))
+    assert plan_for(task).safe.satisfaction == pytest.approx(0.4, abs=0.04)
