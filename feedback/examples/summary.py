@@ -62,7 +62,7 @@ class Summary:
         said = {
             f"{labelled:,} of the {self.examples:,} scores are model-labelled: the task's judge gave them.": labelled,
             "The models did not all answer the same prompts, so compare their scores with care.": uneven,
-            "A file is not live traffic: trust the differences between its models more than their level.": True,
+            "These figures are for prompts like the file's. Live traffic may be easier or harder.": True,
             "The task's target is above what this pool is estimated to reach.": self.plan
             and self.plan.today.target > self.plan.reachable,
         }

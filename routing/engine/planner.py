@@ -19,9 +19,7 @@ from routing.engine.state import State
 
 SAMPLE_ROWS = 1_000
 PRICES = 48
-# Five equally likely errors of the predictions, in standard errors. Cost climbs faster than it falls, so its mean over
-# them lies above its value at the best guess.
-SURPRISES = np.array([-1.28, -0.52, 0, 0.52, 1.28])
+SETTLED = 100_000  # Requests.
 EARNING_SHARE = 0.02  # A model that wins less of the traffic at every price is not worth its place.
 
 Worth = Literal["earns", "unproven", "never"]
@@ -79,10 +77,10 @@ class Curve:
     cost_error: Floats
     shares: Floats  # [prices, models]
 
-    def point(self, target: float, levels: Floats) -> Point:
-        """`levels` are those that the router would aim at, for each of `SURPRISES`."""
-        level, doubt = float(np.median(levels)), Z_95 * self.satisfaction_error
-        cost, *shares = (float(np.interp(levels, self.satisfaction, of).mean()) for of in (self.cost, *self.shares.T))
+    def point(self, target: float, level: float) -> Point:
+        """`level` is the satisfaction that the router would aim at."""
+        doubt = Z_95 * self.satisfaction_error
+        cost, *shares = (float(np.interp(level, self.satisfaction, of)) for of in (self.cost, *self.shares.T))
         # If the predictions prove too high, the backlog pushes the price up the curve until the goal is truly met.
         low = np.interp(level, np.maximum.accumulate(self.satisfaction + doubt), self.cost)
         high = np.interp(level, np.maximum.accumulate(self.satisfaction - doubt), self.cost)
@@ -107,7 +105,11 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
     forecast = forecaster.forecast(recent.requests)
     frontier = Frontier.of(forecast, Exploration.of(learner, {}, seed=0))
     prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
-    curve = _curve(frontier, prices, learner.satisfaction.level_covariance, assessment.standard_error * verified)
+    from_examples = bool(recent.imported.any())
+    if from_examples:  # For prompts like the file's. How far live traffic differs from them is not known yet.
+        curve = _curve(frontier, prices, doubt_of(learner), 0.5 / np.sqrt(len(recent)))
+    else:
+        curve = _curve(frontier, prices, learner.satisfaction.level_covariance, assessment.standard_error * verified)
     floor, reachable = float(curve.satisfaction[0]), float(curve.satisfaction[-1])
     doubt = Z_95 * float(curve.satisfaction_error[-1])
     shown = {percent / 100 for percent in range(1, 100) if floor - 0.05 <= percent / 100 <= reachable}
@@ -117,10 +119,10 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
     goals = np.array(
         [goal_for(replace(terms, target=each), owed, learner, target_error * (each == today)) for each in targets]
     )
-    aims = goals[:, None] + np.outer(np.interp(goals, curve.satisfaction, curve.satisfaction_error), SURPRISES)
     # A young task stops short of a dear goal for a while, which is no guide to what the target costs.
-    levels = frontier.levels_for(aims.ravel(), age=state.steering.routed + GROWN, error=assessment.standard_error)
-    points = {target: curve.point(target, own) for target, own in zip(targets, levels.reshape(aims.shape), strict=True)}
+    age = state.steering.routed + GROWN if verified else SETTLED
+    levels = frontier.levels_for(goals, age=age, error=assessment.standard_error)
+    points = {target: curve.point(target, level) for target, level in zip(targets, levels.tolist(), strict=True)}
     models = _prospects(terms, forecast, learner, prices[::4])
     return Plan(
         points=tuple(point for target, point in points.items() if target <= reachable),
@@ -132,7 +134,7 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
         models=models,
         safe=models[terms.safe],
         requests=len(recent),
-        from_examples=bool(recent.imported.any()),
+        from_examples=from_examples,
     )
 
 
