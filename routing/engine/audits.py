@@ -18,6 +18,7 @@ MIN_THINNING = 0.1
 
 # Where a judge is paid for each audit.
 PLAIN_AUDITS = 300  # Until they are as good as a plain sample of this size, they are worth having at any price.
+ENOUGH_HEARD = 0.08  # Where users say less, audits are also what shows that a model has become worse.
 MARGIN_ERRORS = 0.8
 WANTED_HALF_WIDTH, WANTED_BY = 0.0225, 100_000
 
@@ -41,9 +42,12 @@ def has_room(audit_rate: float, assessment: Assessment) -> bool:
 
 
 def share_of_rate(
-    audit_rate: float, assessment: Assessment, *, pace: float, price: float, judge_usd: float | None
+    audit_rate: float, assessment: Assessment, *, pace: float, price: float, judge_usd: float | None, heard: float
 ) -> float:
-    """Less than all of it while an advance is repaid, and where more audits would not be worth their cost."""
+    """Less than all of it while an advance is repaid, and where more audits would not be worth their cost.
+
+    `heard` is what users' feedback on an answer is worth in verdicts.
+    """
     if not audit_rate or assessment.low is None or assessment.high is None:
         return 1.0
     ahead = max(REPAID_OVER, ADVANCE_UNTIL - assessment.answers)
@@ -52,6 +56,7 @@ def share_of_rate(
     by_value = 1.0
     if judge_usd and (assessment.spread / assessment.standard_error) ** 2 >= PLAIN_AUDITS:
         by_value = _worth_drawing(assessment, pace, price / judge_usd) / audit_rate
+        by_value = max(by_value, 1 - heard / ENOUGH_HEARD)
     return min(repaying if assessment.drawn > 1.05 * audit_rate * assessment.answers else 1, precise, by_value, 1)
 
 

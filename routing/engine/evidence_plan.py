@@ -31,6 +31,7 @@ def plan_evidence(
     on_safe_model: bool,
     changed: Bools,
     measure_safe: bool,
+    heard: float = 0,
     divergences: Sequence[Divergence] = (),
 ) -> tuple[AuditPlan, dict[str, float]]:
     """The audits, and by model key the share of them on which it is tried. No `prospects`: no request has come."""
@@ -60,6 +61,7 @@ def plan_evidence(
             terms.audit_rate,
             assessment,
             pace=counts.pace,
+            heard=heard,
             price=prospects.price if prospects else 0,
             judge_usd=None if divergences else judge_usd,  # Audits are then worth more than their price.
         ),

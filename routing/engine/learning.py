@@ -10,6 +10,7 @@ from routing.engine.inputs import Counts, Log, Terms
 from routing.engine.learner import Learner
 from routing.engine.outlook import Outlook, outlook_for
 from routing.engine.policy import opening_state
+from routing.engine.reporting import information
 from routing.engine.state import State, Status, Steering, Training, Watch
 from routing.engine.training import is_due, train
 
@@ -53,6 +54,7 @@ def update(
         on_safe_model=outlook.safe_share > 0.5,
         changed=np.array([key in watch.changed_at for key in terms.keys]),
         measure_safe=needs_safe_labels(terms, audited, outlook.safe_error),
+        heard=information(outlook.target, learner.complaint_rate, learner.praise_rate),
         divergences=divergences,
     )
     steering = Steering(

@@ -54,3 +54,9 @@ def test_imported_examples_save_trials_and_are_no_part_of_the_sla():
     cold, warm = (simulate(workload, requests=500, warm_start=count) for count in (0, 300))
     assert warm.tried.sum() < cold.tried.sum() / 2
     assert (warm.assessment.answers, warm.assessment.audits) == (500, warm.audits)
+
+
+def test_where_users_say_nothing_a_dear_judge_still_gets_the_audit_rate():
+    workload = with_terms(make_workload(), trials=True)
+    run = simulate(workload, feedback="0,0", requests=20_000, judge=JudgePrice(0.05))
+    assert run.audit[10_000:].mean() > 0.04
