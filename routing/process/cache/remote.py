@@ -81,6 +81,7 @@ class RemoteCache:
         return results
 
     async def close(self) -> None:
-        self._sender.cancel()
-        await asyncio.gather(self._sender, return_exceptions=True)
+        while not self._sender.done():  # The client can swallow a cancellation that comes while it connects.
+            self._sender.cancel()
+            await asyncio.wait([self._sender], timeout=0.05)
         await self._redis.aclose()
