@@ -73,7 +73,9 @@ class TaskForm(CheckedForm):
         if not task.pk and not self.initial.get("target") and not self.initial.get("max_drop"):
             self.initial["max_drop"] = FIRST_DROP
         # A retired model is offered only where this task still names it, so that saving never drops it unseen.
-        named = [*task.models.values_list("pk", flat=True), task.judge_model_id] if task.pk else []
+        named = (
+            [*task.models.values_list("pk", flat=True), task.judge_model_id, task.verifier_model_id] if task.pk else []
+        )
         offered = LanguageModel.objects.filter(Q(retired=False) | Q(pk__in=named))
         for name, field in self.fields.items():
             if isinstance(field, forms.ModelChoiceField):
@@ -113,7 +115,9 @@ class TaskAdmin(RecordedAdmin):
     edit_choices = {"judge_rubric": ["judge_afresh"]}  # What only an edit offers, by the field that it follows.
     fieldsets = [
         (None, {"fields": ["slug", "max_drop", "target", "window_days"]}),
-        ("Routing", {"fields": ["models", "safe_model", "rollout", "pinned_model", "monthly_budget_usd"]}),
+        ("Routing", {"fields": ["models", "safe_model", "rollout", "pinned_model"]}),
+        ("Cascade", {"fields": ["cascade", "cascade_streams", "verifier_model"]}),
+        ("Spend", {"fields": ["monthly_budget_usd", "report_tag"]}),
         ("Evidence", {"fields": ["audit_rate", "feedback_wait_s", "ratings_are_random"]}),
         ("Judge", {"fields": ["judge_model", "judge_rubric", "judge_daily_cap_usd", "trials", "answer_pattern"]}),
         ("Prompt and response text", {"fields": ["store_text", "text_days"]}),

@@ -28,6 +28,7 @@ from routing.decide.choose import Decided
 from routing.decide.conversations import LastRequest
 from routing.decide.request import RouterRequest
 from routing.decide.service import service_of
+from routing.decide.tags import checked_tags
 from routing.http.errors import Refusal
 from routing.models import Scope
 from routing.prompts.messages import transcript
@@ -62,6 +63,9 @@ class RouteIn(Body):
     reference: CallerId | None = Field(None, description="Your own message id, to send feedback by.")
     conversation: CallerId | None = None
     user: CallerId | None = Field(None, description="An opaque id of the end user.")
+    tags: Annotated[dict[str, CallerId], AfterValidator(checked_tags)] | None = Field(
+        None, description="Your own labels, to filter decisions and break down spend.", examples=[{"customer": "acme"}]
+    )
     allow: Annotated[list[CallerId], Field(max_length=MAX_ALLOWED)] | None = Field(
         None, description="The only models that may see this request."
     )
@@ -99,7 +103,7 @@ def _request_of(body: RouteIn) -> RouterRequest:
         request.input_tokens = body.input_tokens
     request.question, request.has_history = body.question, body.messages is not None
     request.reference, request.conversation, request.user = body.reference, body.conversation, body.user
-    request.allow = body.allow
+    request.allow, request.tags = body.allow, body.tags
     measured = "input_tokens" if body.input_tokens else "prompt" if body.prompt else "messages"
     request.params = {"allow": "allow", "input": measured}
     return request

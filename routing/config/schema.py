@@ -94,11 +94,15 @@ class TaskConfig(Table):
     store_text: Literal["audited", "all", "none"] = "audited"
     text_days: Count = 30
     monthly_budget_usd: Annotated[Usd | None, EMPTY_IS_NONE] = None
+    report_tag: Text = ""
     judge_model: Annotated[Text | None, EMPTY_IS_NONE] = None
     judge_rubric: Text = ""
     judge_daily_cap_usd: Usd = 5.0
     trials: Annotated[StrictBool | None, EMPTY_IS_NONE] = None
     answer_pattern: Text = ""
+    cascade: StrictBool = False
+    cascade_streams: StrictBool = False
+    verifier_model: Annotated[Text | None, EMPTY_IS_NONE] = None
     retired: StrictBool = False
 
     @model_validator(mode="after")

@@ -11,10 +11,11 @@ from routing.config.schema import MAX_USD, checked_price, pool_problems
 from routing.engine.costs import PRICE_KEYS
 from routing.models import LanguageModel, Task
 from routing.models.language_model import LONG_PROMPT_KEYS
-from routing.models.links import MAX_COUNT
+from routing.models.links import MAX_COUNT, TAG_NAME
 from routing.upstream.credentials import name_problem, pairing_problem
 
-ROLES = ("safe_model", "pinned_model", "judge_model")
+CALLED_ROLES = ("judge_model", "verifier_model")
+ROLES = ("safe_model", "pinned_model", *CALLED_ROLES)
 PRICES = (*PRICE_KEYS, *(f"long_{key}" for key in PRICE_KEYS))
 
 
@@ -50,12 +51,15 @@ def task_problems(task: Task, pool: Collection[LanguageModel]) -> dict[str, str]
         re.compile(task.answer_pattern)
     except (re.error, OverflowError) as error:
         problems["answer_pattern"] = f"is not a regular expression: {error}"
+    if task.report_tag and not TAG_NAME.fullmatch(task.report_tag):
+        problems["report_tag"] = "should be a tag's name: letters, digits, dots, dashes or underscores"
     if task.retired:
         return problems
     if pool and not any(model.available for model in pool):
         problems["models"] = "every model of the pool is switched off or retired"
-    if task.judge_model and not task.judge_model.base_url:
-        problems["judge_model"] = f'"{task.judge_model}" has no base URL, so it cannot be asked for verdicts'
+    for role in CALLED_ROLES:
+        if (model := roles[role]) and not model.base_url:
+            problems[role] = f'"{model}" has no base URL, so it cannot be asked for verdicts'
     return {field: f'"{m}" is retired' for field, m in roles.items() if m and m.retired} | problems
 
 
@@ -65,8 +69,9 @@ def dependant_problems(model: LanguageModel) -> dict[str, str]:
         return {}
     problems = {}
     live = Task.objects.filter(retired=False)
-    if not model.base_url and (judged := _slugs(live.filter(judge_model=model))):
-        problems["base_url"] = f"is needed while this model is the judge of {judged}"
+    for role in () if model.base_url else CALLED_ROLES:
+        if relying := _slugs(live.filter(**{role: model})):
+            problems["base_url"] = f"is needed while this model is the {role.removesuffix('_model')} of {relying}"
     if not model.available:
         others = LanguageModel.objects.filter(enabled=True, retired=False).exclude(pk=model.pk)
         if stranded := _slugs(live.filter(models=model).exclude(models__in=others)):

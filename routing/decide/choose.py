@@ -1,7 +1,7 @@
 """Turns requests into decisions: the engine's choice, under the operator's pin and rollout."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from hashlib import blake2b
@@ -36,6 +36,7 @@ class Ask:
     messages: Sequence[Message] = ()  # Without them, `text` is the user's only message.
     question: str = ""
     repeated: float = 0.0
+    tags: Mapping[str, str] | None = None
     continues: UUID | None = None  # This and the next two are set where it continues a tool loop.
     turn: UUID | None = None
     opening_tokens: int | None = None
@@ -192,6 +193,7 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             reference=ask.reference,
             conversation=ask.conversation,
             user=ask.user,
+            tags=ask.tags or None,
             regenerates=ask.regenerates,
             continues=ask.continues,
             turn=ask.turn,

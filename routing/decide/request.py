@@ -20,6 +20,7 @@ class RouterRequest:
     reference: str | None = None
     conversation: str | None = None
     user: str | None = None
+    tags: Mapping[str, str] | None = None
     allow: Sequence[str] | None = None
     retried: bool = False  # An SDK says that it is trying again.
     params: Mapping[str, str] = field(default_factory=dict)  # The caller's names for "allow" and "input", for errors.

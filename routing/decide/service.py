@@ -62,6 +62,7 @@ class DecisionService:
             question, text = self._readers[live.task.pk].read(request.messages)
         ids = caller.key.pk, request.reference, request.conversation, request.user
         ask = Ask(text, request.input_tokens, eligible, *ids, allowed, request.messages, question, request.repeated)
+        ask.tags = request.tags
         conversation = Conversation(caller, live.task.pk, request, sees_replies=endpoints is not None)
         return Admitted(caller.key, live, ask, conversation, endpoints)
 

@@ -59,6 +59,7 @@ class Decision(Record):
     reference = caller_id()
     conversation = caller_id()
     user = caller_id()
+    tags = models.JSONField(null=True)  # The application's labels, by name.
     regenerates = models.UUIDField(null=True)
     continues = models.UUIDField(null=True)  # The step whose tool calls this request answers.
     turn = models.UUIDField(null=True)  # The first request of its tool loop, if that is another.

@@ -1,9 +1,11 @@
+import re
 from typing import Any
 
 from django.db import models
 
 MAX_COUNT = 2**31 - 1  # What Postgres stores, so that an embedded store can always move there.
 MAX_ID_CHARS = 256  # References, conversations and users are ids, not documents.
+TAG_NAME = re.compile(r"[\w.-]{1,64}")
 
 # For the large tables. Their rows arrive in any order and what they point to is never deleted before them,
 # so a link costs neither a constraint nor an index of its own.

@@ -70,6 +70,12 @@ class Task(db.Model):
         validators=[MinValueValidator(0)],
         help_text="USD. Raises an alert when spend is heading past it; never stops traffic.",
     )
+    report_tag = db.CharField(
+        "tag for the report",
+        max_length=64,
+        blank=True,
+        help_text="The name of a request tag, such as customer. The report breaks spend down by its values.",
+    )
     judge_model = db.ForeignKey(
         LanguageModel, db.PROTECT, null=True, blank=True, related_name="+", help_text="Gives verdicts on the audits."
     )
@@ -89,7 +95,24 @@ class Task(db.Model):
     answer_pattern = db.CharField(
         max_length=200,
         blank=True,
-        help_text="A regular expression that finds a reply's final answer. Replies with the same one share a verdict.",
+        help_text="A regular expression that finds a reply's final answer. Replies with the same one agree.",
+    )
+    cascade = db.BooleanField(
+        default=False,
+        help_text="The router may read a cheap draft and replace it, where it learns that this pays.",
+    )
+    cascade_streams = db.BooleanField(
+        "hold streams back",
+        default=False,
+        help_text="Streamed requests cascade too. A draft's first token then waits until the draft is whole.",
+    )
+    verifier_model = db.ForeignKey(
+        LanguageModel,
+        db.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Reads drafts in a cascade, where its opinion proves to be worth its price.",
     )
     judge_revision = db.PositiveIntegerField(default=0, editable=False)
     first_counted_revision = db.PositiveIntegerField(

@@ -10,6 +10,7 @@ import orjson
 
 from routing.decide.chat_format import read_chat
 from routing.decide.request import RouterRequest
+from routing.decide.tags import parse_tags
 from routing.http.asgi import AsgiScope
 from routing.http.errors import Refusal
 from routing.models.links import MAX_ID_CHARS
@@ -107,6 +108,13 @@ def _user(headers: dict[bytes, bytes], body: dict[str, Any]) -> str | None:
     return user if len(user) <= MAX_ID_CHARS and "\0" not in user else _short_digest(user)
 
 
+def _tags(headers: dict[bytes, bytes]) -> dict[str, str]:
+    try:
+        return parse_tags(_header(headers, "X-Slar-Tags"))
+    except ValueError as error:
+        raise _invalid("X-Slar-Tags", str(error)) from None
+
+
 def parse_request(scope: AsgiScope, raw: bytes) -> ChatRequest:
     body, headers = _checked_body(raw), dict(scope["headers"])
     allow = [value.decode(errors="replace") for name, value in scope["headers"] if name == b"x-slar-allow"]
@@ -114,6 +122,7 @@ def parse_request(scope: AsgiScope, raw: bytes) -> ChatRequest:
     request.reference = _reference(headers)
     request.conversation = _id_header(headers, "X-Slar-Conversation")
     request.user = _user(headers, body)
+    request.tags = _tags(headers)
     request.allow = [name.strip() for name in ",".join(allow).split(",")] if allow else None
     request.retried = headers.get(b"x-stainless-retry-count", b"0") != b"0"
     request.question = unquote(_header(headers, "X-Slar-Question")) or None
