@@ -36,7 +36,7 @@ class ApiKeyAdmin(RecordedAdmin):
     actions = ["revoke"]
     readonly_fields = ["prefix", "created_at", "revoked_at"]
     add_fieldsets = [
-        (None, {"fields": ["name", "scopes", "tasks"]}),
+        (None, {"fields": ["name", "scopes", "tasks", "origins"]}),
         ("Limits", {"fields": ["requests_per_minute", "monthly_cap_usd"]}),
     ]
     fieldsets = [*add_fieldsets, ("Secret", {"fields": readonly_fields})]

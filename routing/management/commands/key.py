@@ -1,6 +1,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from routing.config.input_files import suggest
@@ -15,14 +16,32 @@ class Command(BaseCommand):
         parser.add_argument("name", metavar="NAME", help="Who or what will use the key.")
         parser.add_argument("--task", action="append", metavar="SLUG", help="Only these tasks (default: all).")
         parser.add_argument("--scope", action="append", metavar=",".join(Scope.values), help="Default: all four.")
+        parser.add_argument(
+            "--origin",
+            action="append",
+            metavar="URL",
+            help="A site whose pages may send feedback with the key, which then has the feedback scope alone.",
+        )
 
-    def handle(self, *args: Any, name: str, task: list[str] | None, scope: list[str] | None, **options: Any) -> None:
+    def handle(
+        self,
+        *args: Any,
+        name: str,
+        task: list[str] | None,
+        scope: list[str] | None,
+        origin: list[str] | None,
+        **options: Any,
+    ) -> None:
         limit = ApiKey._meta.get_field("name").max_length or 0
         if not name.strip() or not name.isprintable() or len(name) > limit:
             raise CommandError(f"A key's name is 1 to {limit} printable characters.")
         slugs = _chosen("task", task, Task.objects.values_list("slug", flat=True)) if task else []
-        scopes = _chosen("scope", scope, Scope.values) if scope else Scope.values
-        _, secret = ApiKey.issue(name.strip(), scopes=scopes, tasks=Task.objects.filter(slug__in=slugs))
+        scopes = _chosen("scope", scope, Scope.values) if scope else [Scope.FEEDBACK] if origin else Scope.values
+        tasks = Task.objects.filter(slug__in=slugs)
+        try:
+            _, secret = ApiKey.issue(name.strip(), scopes=scopes, tasks=tasks, origins=" ".join(origin or ()))
+        except ValidationError as error:
+            raise CommandError(f"--origin: {error.messages[0]}") from None
         self.stdout.write(secret)
 
 
