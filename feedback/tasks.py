@@ -1,7 +1,6 @@
 """The Celery entry points. Their schedule is in slarconsole/celery.py."""
 
 import threading
-from contextlib import suppress
 from functools import partial
 
 from celery import shared_task
@@ -11,7 +10,6 @@ from feedback.alerts import job as watching
 from feedback.alerts.delivery import sender
 from feedback.examples import uploads
 from feedback.judge import job as judging
-from feedback.judge.queue import JudgeFailed
 from feedback.learning import job as learning
 from feedback.leases import run_job
 from feedback.settling import settle as settling
@@ -40,8 +38,7 @@ def judge() -> None:
     # A slow judge can outlast any lease, and must still hold only one of this worker's threads.
     if _judging.acquire(blocking=False):
         try:
-            with suppress(JudgeFailed):  # It stands in the job's row, which the console shows.
-                run_job(judging.JOB, partial(judging.judge, budget_s=BUDGET_S))
+            run_job(judging.JOB, partial(judging.judge, budget_s=BUDGET_S))
         finally:
             _judging.release()
 

@@ -9,6 +9,7 @@ from feedback.alerts.conditions.budget import over_budget
 from feedback.alerts.conditions.divergence import divergence
 from feedback.alerts.conditions.droughts import audits_dried_up, feedback_dried_up
 from feedback.alerts.conditions.faults import calls_failing, learner_fault, set_aside, unlogged
+from feedback.alerts.conditions.judge import judge
 from feedback.alerts.conditions.sla import sla
 from feedback.alerts.context import alert_contexts
 from feedback.alerts.finding import Finding
@@ -19,7 +20,17 @@ from routing import clock
 logger = logging.getLogger(__name__)
 
 JOB = "watch"
-CONDITIONS = (divergence, sla, feedback_dried_up, audits_dried_up, calls_failing, over_budget, learner_fault, unlogged)
+CONDITIONS = (
+    divergence,
+    sla,
+    feedback_dried_up,
+    audits_dried_up,
+    judge,
+    calls_failing,
+    over_budget,
+    learner_fault,
+    unlogged,
+)
 
 
 class WatchingFailed(Exception):

@@ -1,23 +1,6 @@
 """A cap on spending that holds with many calls under way: each first sets aside the most that it can cost."""
 
 import asyncio
-from typing import Any
-
-from feedback.judge.hearing import expected_tokens
-from routing.engine.costs import Prices, Tokens
-from routing.prompts.tokens import BYTES_PER_TOKEN
-
-HIDDEN_TOKENS = 256  # Providers add a template, and some a system prompt.
-
-
-def most_usd(prices: Prices, estimated_tokens: int, max_tokens: int) -> float:
-    """At worst every byte is a token, and is written to a cache that costs more than input."""
-    sent = estimated_tokens * BYTES_PER_TOKEN + HIDDEN_TOKENS
-    return max(prices.usd(Tokens(sent, max_tokens, written=written)) for written in (0, sent))
-
-
-def most_verdict_usd(prices: Prices, question: dict[str, Any]) -> float:
-    return most_usd(prices, int(expected_tokens(question).input), question["max_tokens"])
 
 
 class Budget:

@@ -8,10 +8,10 @@ from typing import Any
 
 from django.db import transaction
 
-from feedback.examples.budget import most_usd, most_verdict_usd
 from feedback.examples.importing import import_records
 from feedback.examples.prompts import Prompt
 from feedback.judge.verdicts import Material, question_for
+from feedback.judge.worst_case import most_usd, most_verdict_usd
 from feedback.models import PaidReply
 from routing import clock
 from routing.config.input_files import InputError

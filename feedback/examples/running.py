@@ -9,12 +9,13 @@ from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
-from feedback.examples.budget import Budget, most_usd, most_verdict_usd
+from feedback.examples.budget import Budget
 from feedback.examples.caller import Caller
 from feedback.examples.evaluation import Evaluation
 from feedback.examples.prompts import Prompt
 from feedback.judge.hearing import answer_key, hear
 from feedback.judge.verdicts import Material, question_for
+from feedback.judge.worst_case import most_usd, most_verdict_usd
 from feedback.models import PaidReply
 from routing.engine.costs import Tokens
 from routing.log.database_threads import DatabaseThreads

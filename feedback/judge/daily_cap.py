@@ -11,14 +11,21 @@ from routing.models import Task
 HEAD_START = 0.1  # The share of the cap that is there at midnight.
 
 
+def midnight_before(now: datetime) -> datetime:
+    return datetime.fromtimestamp(floor_to(now.timestamp(), DAY), UTC)
+
+
 def spent_today(task: Task, now: datetime) -> float:
-    midnight = datetime.fromtimestamp(floor_to(now.timestamp(), DAY), UTC)
+    midnight = midnight_before(now)
     today = (table._default_manager.filter(task=task, called_at__gte=midnight) for table in (JudgeCall, Trial))
     return float(sum(calls.aggregate(usd=Sum("cost_usd"))["usd"] or 0 for calls in today))
 
 
+def released_usd(task: Task, now: datetime) -> float:
+    """The cap is released evenly over the day."""
+    return task.judge_daily_cap_usd * (HEAD_START + now.timestamp() % DAY / DAY)
+
+
 def has_room(task: Task, most_usd: float, now: datetime, *, paced: bool = True) -> bool:
-    """Paced, the cap is released evenly over the day."""
-    cap, spent = task.judge_daily_cap_usd, spent_today(task, now)
-    released = cap * (HEAD_START + now.timestamp() % DAY / DAY)
-    return (spent <= released or not paced) and spent + most_usd <= cap
+    spent = spent_today(task, now)
+    return (spent <= released_usd(task, now) or not paced) and spent + most_usd <= task.judge_daily_cap_usd

@@ -4,7 +4,7 @@ import re
 from math import inf
 from typing import Any, NamedTuple
 
-from feedback.judge.verdicts import Material, most_input_tokens, read_verdict
+from feedback.judge.verdicts import Material, most_input_tokens, read_reason, read_verdict
 from routing.engine.costs import Tokens
 from routing.upstream.client import Endpoint
 from routing.upstream.failures import Failure
@@ -16,14 +16,12 @@ SEARCHED_CHARS = 2_000  # A final answer stands at the end.
 class Heard(NamedTuple):
     satisfied: bool | None  # None: the judge gave no verdict that can be read.
     cost_usd: float
+    reason: str = ""  # In the judge's words, which may quote the text under review.
+    error: str = ""  # Why there is no verdict, in our own words.
 
 
 def expected_tokens(question: dict[str, Any]) -> Tokens:
     return Tokens(most_input_tokens(question) // 2, 0)
-
-
-def most_tokens(question: dict[str, Any]) -> Tokens:
-    return Tokens(most_input_tokens(question), question["max_tokens"])
 
 
 def answer_key(text: str, pattern: str) -> str:
@@ -40,10 +38,17 @@ async def hear(endpoint: Endpoint, question: dict[str, Any], material: Material)
     """Raises Failure."""
     answer, expected = ModelReply(), expected_tokens(question)
     answer.take_whole(await _ask(endpoint, question))
+    tokens = answer.usage(lambda: expected).tokens
+    cost_usd = endpoint.model.prices.usd(tokens)
     # Only its reply shows some servers to be of a kind that silently drops what does not fit.
-    fits = expected.input <= (endpoint.context_tokens or inf)
-    cost_usd = endpoint.model.prices.usd(answer.usage(lambda: expected).tokens)
-    return Heard(read_verdict(answer.text, *material.texts) if fits else None, cost_usd)
+    if expected.input > (endpoint.context_tokens or inf):
+        return Heard(None, cost_usd, error="the request did not fit its context; set its context_tokens")
+    satisfied, reason = read_verdict(answer.text, *material.texts), read_reason(answer.text)
+    if satisfied is not None:
+        return Heard(satisfied, cost_usd, reason)
+    if tokens.output >= (limit := question["max_tokens"]):
+        return Heard(None, cost_usd, reason, f"its reply reached the limit of {limit:,} tokens before a verdict")
+    return Heard(None, cost_usd, reason, "its reply held no verdict" if reason else "its reply was empty")
 
 
 async def _ask(endpoint: Endpoint, question: dict[str, Any]) -> Any:

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from routing.engine.costs import Tokens
 from routing.models import LanguageModel, Task
-from routing.prompts.cutting import fitted
+from routing.prompts.cutting import fitted, storable
 from routing.prompts.messages import Message
 from routing.prompts.tokens import estimate_tokens
 
@@ -42,6 +43,7 @@ LEAST_CONVERSATION_CHARS = 200
 REPLY_TOKENS = (256, 4096)  # A reasoning model thinks before it writes its one sentence.
 REPLIES_PER_CAP = 10  # A small cap gets a shorter limit, or the room for one reply would use it up.
 FRAMING_TOKENS = 32
+REASON_CHARS = 1000
 QUOTED_CHARS = 200  # Of what leads up to a verdict, when looking for it in the text under review.
 
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
@@ -129,6 +131,18 @@ def read_verdict(reply: str, *reviewed: str) -> bool | None:
         if not mentioned and not any(written in each for each in material):
             return found[1].lower() == "true"
     return None
+
+
+def read_reason(reply: str) -> str:
+    """The reason that the judge gave, or else all that it said.
+
+    >>> read_reason('So: {"reason": "It is wrong.", "satisfied": false}'), read_reason("<think>Hm.</think> Fine!")
+    ('It is wrong.', 'Fine!')
+    """
+    text = _THINKING.sub("", reply)
+    with suppress(ValueError, KeyError, RecursionError):
+        text = str(json.loads(text[text.index("{") : text.rindex("}") + 1])["reason"])
+    return storable(text.strip(), REASON_CHARS)
 
 
 def _in_sentence(text: str, found: re.Match[str]) -> bool:

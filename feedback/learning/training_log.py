@@ -15,8 +15,16 @@ from routing.models import LanguageModel, Task, TrialRequest
 
 FIRST_TRIAL_BY = 20  # Turns. Without one by then, the traffic is of a kind that allows none.
 
-_SETTLED = (*SETTLED, "model_id", "model_revision", "tokens_counted", "cached_tokens", "output_tokens")
-_DECIDED = (*DECIDED, "judge_revision", "opening_tokens", "repeated", "moved")
+_SETTLED = (
+    *SETTLED,
+    "model_id",
+    "model_revision",
+    "judge_revision",
+    "tokens_counted",
+    "cached_tokens",
+    "output_tokens",
+)
+_DECIDED = (*DECIDED, "opening_tokens", "repeated", "moved")
 _NUMBERS = {
     **{name: name for name in _SETTLED},
     **{name: f"decision__{name}" for name in _DECIDED},

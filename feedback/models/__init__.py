@@ -6,7 +6,7 @@ from feedback.models.example import Example
 from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
 from feedback.models.job import Job
-from feedback.models.judge_call import JudgeCall
+from feedback.models.judge_call import JudgeCall, JudgeTrouble
 from feedback.models.rollup import Cut, Rollup
 from feedback.models.settlement import Progress, Settlement
 from feedback.models.trial import Trial
@@ -23,6 +23,7 @@ __all__ = [
     "Feedback",
     "Job",
     "JudgeCall",
+    "JudgeTrouble",
     "PaidReply",
     "Progress",
     "PromptUpload",

@@ -15,6 +15,8 @@ class AlertKind(models.TextChoices):
     UNREACHABLE = "unreachable", "Target unreachable"
     FEEDBACK_DRIED_UP = "feedback_dried_up", "Feedback dried up"
     AUDITS_DRIED_UP = "audits_dried_up", "Audits dried up"
+    JUDGE_FAILING = "judge_failing", "Judge failing"
+    JUDGE_CAPPED = "judge_capped", "Judge capped"
     CALLS_FAILING = "calls_failing", "Calls failing"
     OVER_BUDGET = "over_budget", "Heading past the budget"
     LEARNING_STALLED = "learning_stalled", "Learning stalled"
@@ -35,6 +37,8 @@ CHARTS: dict[str, str] = {  # The part of its task's page that shows each kind.
     AlertKind.UNREACHABLE: "satisfaction",
     AlertKind.FEEDBACK_DRIED_UP: "rates",
     AlertKind.AUDITS_DRIED_UP: "rates",
+    AlertKind.JUDGE_FAILING: "judge",
+    AlertKind.JUDGE_CAPPED: "judge",
     AlertKind.CALLS_FAILING: "models",
     AlertKind.OVER_BUDGET: "spend",
     AlertKind.LEARNER_FAULT: "models",

@@ -37,6 +37,7 @@ class Feedback(Record):
     key = models.ForeignKey(ApiKey, null=True, related_name="+", **LOOSE)
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, related_name="+", **LOOSE)
     cost_usd = models.FloatField(default=0)  # What a judge charged for it.
+    judge_revision = models.IntegerField(default=0)  # Of the task's judge that gave it.
     score_id = caller_id()  # A Langfuse score's own id, by which it is withdrawn.
 
     class Meta:

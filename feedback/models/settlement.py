@@ -66,6 +66,7 @@ class Settlement(Record):
     rating = models.BooleanField(null=True)
     reviewer = models.BooleanField(null=True)
     judge = models.BooleanField(null=True)
+    judge_revision = models.IntegerField(default=0)  # The decision's, unless a later judge was asked.
     rater = caller_id()  # The user, or else the conversation.
     capped = models.BooleanField()  # That rater had reached the daily cap: neither rating nor silence counts.
     excluded = models.BooleanField()  # An operator set some or all of its feedback aside.

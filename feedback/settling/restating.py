@@ -105,6 +105,7 @@ class _News:
             safe_model_id=safe_model_id(facts),
             safe_cost_usd=facts.safe_cost_usd / facts.expected_calls,
             trial_cost_usd=self._trials_usd.get(facts.id, 0),
+            judge_revision=facts.judge_revision,
             rater=facts.user or facts.conversation,
             usage_columns=len(Usage.COLUMNS),
             evidence_columns=len(Evidence.COLUMNS),
@@ -158,6 +159,7 @@ class _News:
         heard = [entry for entry in feedback if entry.key_id is None or entry.key_id not in excluded_keys]
         said = {source: entry.satisfied for source, entry in latest_by_source(heard).items()} if heard else {}
         settlement.judge_cost_usd = sum(entry.cost_usd for entry in own)
+        settlement.judge_revision = max([facts.judge_revision, *(entry.judge_revision for entry in own)])
         settlement.rating = said.get(Source.USER)
         if facts.audit:  # Whoever picks the answers to review brings a bias, so only the router's own draw counts.
             settlement.reviewer, settlement.judge = said.get(Source.REVIEWER), said.get(Source.JUDGE)

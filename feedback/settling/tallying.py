@@ -18,9 +18,9 @@ _SETTLED = (
     *("model_id", "answered", "step", "failed", "excluded", "latency_ms", "first_token_ms"),
     *("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
     *("cost_usd", "cost_reported", "safe_model_id", "safe_cost_usd", "judge_cost_usd", "trial_cost_usd"),
-    *("usage_columns", "evidence_columns"),
+    *("judge_revision", "usage_columns", "evidence_columns"),
 )
-_DECIDED = (*DECIDED, "task_id", "judge_revision")
+_DECIDED = (*DECIDED, "task_id")
 _DERIVED = ("time", "explored", "fault", "steps_usd")
 
 

@@ -11,9 +11,11 @@ from functools import partial
 from math import inf
 from typing import TypeVar
 
-from feedback.judge.hearing import answer_key, expected_tokens, hear, most_tokens
+from feedback.judge.hearing import answer_key, hear
 from feedback.judge.job import QUERY_TIMEOUT_S
+from feedback.judge.queue import judged_tasks
 from feedback.judge.verdicts import question_for
+from feedback.judge.worst_case import most_verdict_usd
 from feedback.trials.queue import Attempt, Round, claim_next, discard_dead, due_requests, hold_for_verdict, record
 from routing.engine.costs import Tokens
 from routing.engine_inputs import pool_of
@@ -48,8 +50,7 @@ class NoRoom(Exception):
 def run_trials(*, budget_s: float = inf) -> None:
     """No round begins after the budget."""
     discard_dead()
-    judged = Task.objects.filter(retired=False, judge_model__enabled=True, judge_model__retired=False)
-    tasks = judged.select_related("judge_model").prefetch_related("models")
+    tasks = judged_tasks().prefetch_related("models")
     if due := [task for task in tasks if task.runs_trials and due_requests(task).exists()]:
         asyncio.run(_Run(time.monotonic() + budget_s).work_through(due))
 
@@ -98,14 +99,14 @@ class _Run:
     async def _reply(self, attempt: Attempt, tried: Round) -> str | None:
         """None where there is nothing to judge: a failed call says nothing about a model's answers."""
         trial, prices, expected = attempt.trial, attempt.model.prices, Tokens(tried.input_tokens, 0)
-        trial.cost_usd, answer = 0, ModelReply()
+        held_usd, trial.cost_usd, answer = trial.cost_usd, 0, ModelReply()
         try:
             async with self._calling(attempt.model) as endpoint:
                 answer.take_whole(completion := await endpoint.complete(attempt.body))
         except NoRoom:
             return None
         except Failure as failure:
-            trial.cost_usd = failure.maybe_billed * prices.usd(expected)
+            trial.cost_usd = failure.maybe_billed * held_usd
             return None
         tokens, estimated = answer.usage(lambda: expected)
         trial.cost_usd, trial.output_tokens = prices.usd(tokens), int(tokens.output)
@@ -120,9 +121,8 @@ class _Run:
     ) -> bool | None:
         material, trial = replace(tried.served, answer=reply, stopped=False), attempt.trial
         question = question_for(task, judge, material, self._endpoints[judge].context_tokens)
-        if not question or not await self._query(
-            partial(hold_for_verdict, trial, judge.prices.usd(most_tokens(question)))
-        ):
+        held_usd = most_verdict_usd(judge.prices, question) if question else 0
+        if not question or not await self._query(partial(hold_for_verdict, trial, held_usd)):
             return None
         try:
             async with self._calling(judge) as endpoint:
@@ -130,7 +130,7 @@ class _Run:
         except NoRoom:
             return None
         except Failure as failure:
-            trial.cost_usd += failure.maybe_billed * judge.prices.usd(expected_tokens(question))
+            trial.cost_usd += failure.maybe_billed * held_usd
             return None
         trial.cost_usd += heard.cost_usd
         return heard.satisfied

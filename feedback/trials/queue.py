@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 
 from feedback.judge.daily_cap import has_room
 from feedback.judge.verdicts import Material
+from feedback.judge.worst_case import most_usd
 from feedback.models import Trial
 from routing import clock
 from routing.engine.costs import Tokens
@@ -82,7 +83,7 @@ def claim_next(task: Task, usable: Mapping[int, LanguageModel]) -> Round | None:
             attempt.trial.save()
             held.append(attempt)
     served = Material(prompt.messages, prompt.question, decision.response_text.text, decision.outcome.stopped)
-    verdict = decision.settlement.judge if decision.judge_revision == task.judge_revision else None
+    verdict = decision.settlement.judge if decision.settlement.judge_revision == task.judge_revision else None
     return Round(decision.pk, decision.input_tokens, served, None if served.stopped else verdict, held)
 
 
@@ -101,20 +102,20 @@ def _attempt(task: Task, decision: Decision, model: LanguageModel, body: dict[st
         model_revision=model.revision,
         judge_revision=task.judge_revision,
         called_at=clock.now(),
-        cost_usd=model.prices.usd(Tokens(2 * decision.input_tokens, max(limits.values()))),
+        cost_usd=most_usd(model.prices, decision.input_tokens, max(limits.values())),
     )
     return Attempt(trial, model, body | limits, shortened=limits != asked)
 
 
 @transaction.atomic
-def hold_for_verdict(trial: Trial, most_usd: float) -> bool:
+def hold_for_verdict(trial: Trial, held_usd: float) -> bool:
     """Whether the judge may see its reply now. If so, the cap holds room for the verdict."""
     task = Task.objects.select_for_update(no_key=True).get(pk=trial.task_id)
     Trial.objects.filter(pk=trial.pk).update(cost_usd=trial.cost_usd)
     kept = Decision.objects.filter(pk=trial.decision_id, erased=False).exists()
-    if not (kept and task.runs_trials and has_room(task, most_usd, clock.now(), paced=False)):
+    if not (kept and task.runs_trials and has_room(task, held_usd, clock.now(), paced=False)):
         return False
-    Trial.objects.filter(pk=trial.pk).update(cost_usd=trial.cost_usd + most_usd)
+    Trial.objects.filter(pk=trial.pk).update(cost_usd=trial.cost_usd + held_usd)
     return True
 
 

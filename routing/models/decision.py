@@ -181,6 +181,7 @@ class PromptText(StoredText):
 class ResponseText(StoredText):
     decision = decision_key("response_text")
     text = models.TextField()
+    judge_reason = models.TextField(default="")
 
 
 class TrialRequest(StoredText):

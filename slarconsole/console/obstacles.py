@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from feedback.judge.daily_cap import has_room
-from feedback.models import JudgeCall, Trial
+from feedback.judge.queue import waiting_for_judge
+from feedback.models import Trial
 from feedback.reporting.task_status import TaskStatus
 from routing import clock
 from routing.engine.assessment import MIN_AUDITS
@@ -51,7 +52,7 @@ def _cap(task: Task) -> Iterator[Obstacle]:
         return
     if not has_room(task, NEARLY_SPENT * cap, now, paced=False):
         yield Obstacle(f"The daily cap of {usd(cap)} is reached. The judge and trials go on at midnight UTC.", True)
-    elif not has_room(task, 0, now) and JudgeCall.objects.filter(task=task, called_at=None).exists():
+    elif not has_room(task, 0, now) and waiting_for_judge(task, now).exists():
         yield Obstacle(f"The daily cap of {usd(cap)} is released evenly over the day, and audits are waiting for it.")
 
 

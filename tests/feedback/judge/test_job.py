@@ -8,20 +8,24 @@ import pytest
 from django.db import connection
 
 from feedback import tasks
+from feedback.alerts.job import watch
 from feedback.judge import job as judging
 from feedback.judge.job import judge
-from feedback.judge.queue import JudgeFailed
+from feedback.judge.status import JudgeStatus
 from feedback.judge.verdicts import Material, question_for, read_verdict
-from feedback.models import Feedback, Job, JudgeCall, Settlement
+from feedback.models import Alert, Feedback, Job, JudgeCall, Settlement
 from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
 from routing import clock
 from routing.engine.costs import Tokens
+from routing.log.erasure import erase_some
 from routing.log.outcomes import outcome_records
 from routing.log.records import write_records
 from routing.models import LanguageModel, Outcome, Task
 from routing.prompts.messages import Message, ToolCall
 from routing.prompts.tokens import estimate_tokens
+from tests.support.alerting import open_kinds
+from tests.support.console import client_of, text_of
 from tests.support.making import edit, make_decisions, make_model
 from tests.support.provider import Gate, after, fails, says
 from tests.support.waiting import eventually
@@ -49,6 +53,10 @@ def answered(task, count, response="An answer", *, at=None, outcome=None, **ask)
     return decisions
 
 
+def status():
+    return JudgeStatus(Task.objects.get(), clock.now())
+
+
 def test_verdicts_verify_a_task_on_the_judge_alone_and_their_cost_counts(task, referee, provider):
     answered(task, 32)
     judge()
@@ -60,9 +68,6 @@ def test_verdicts_verify_a_task_on_the_judge_alone_and_their_cost_counts(task, r
 
 
 def test_the_judge_sees_only_what_it_may_and_can_judge(task, referee, small, large, provider):
-    answered(task, 1, "from before the fresh start")
-    task.start_judge_afresh()
-    task.save()
     answered(task, 1, "not allowed", allow=[small.pk, large.pk])
     answered(task, 1, "allowed", allow=[small.pk, large.pk, referee.pk])
     answered(task, 1, "failed", outcome={"failed": True})
@@ -125,20 +130,102 @@ def test_the_cap_is_released_over_the_day(task, referee, monkeypatch):
     assert counts == [5, 13]
 
 
+def test_the_cap_holds_when_every_byte_is_a_token_and_is_written_to_a_dear_cache(task, referee, provider, monkeypatch):
+    async def billed_at_worst(request, call):
+        sent = sum(len(message["content"].encode()) for message in call.body["messages"])
+        usage = {"prompt_tokens": sent, "cache_creation_input_tokens": sent, "completion_tokens": 10}
+        return await says(PASS, usage=usage)(request, call)
+
+    provider.usual["referee"], night = billed_at_worst, clock.now().replace(hour=23)
+    monkeypatch.setattr(clock, "now", lambda: night)
+    edit(referee, cache_write_usd_per_mtok=2.5)
+    edit(task, judge_daily_cap_usd=0.13)
+    answered(task, 6, "7" * 20_000)  # Each verdict costs a little over 20,000 x $2.50 a million: $0.05.
+    judge()
+    assert (len(provider.calls), status().state, status().waiting) == (2, "capped", 4)
+    assert 0.1 < status().spent_usd <= 0.13
+    watch()
+    assert "so the judge and trials go on at midnight UTC" in Alert.objects.get(kind="judge_capped").text
+
+
 def test_a_cap_too_small_for_one_verdict_says_so(task, referee):
     edit(task, judge_daily_cap_usd=1e-6)
     answered(task, 1)
-    with pytest.raises(JudgeFailed, match="less than one verdict"):
-        judge()
+    judge()
+    watch()
+    assert "less than one verdict may cost" in Alert.objects.get(kind="judge_capped").text
+    assert "less than one verdict may cost" in text_of(client_of("Viewers").get("/tasks/support/"))
 
 
 def test_an_outage_is_reported_and_loses_no_audit(task, referee, provider):
-    provider.script("referee", fails(503, "Down"))
+    provider.script("referee", *[fails(503, "Down")] * 5)
     answered(task, 1)
+    for _ in range(5):
+        tasks.judge()
+        judging._breakers.clear()
+    watch()
+    assert (status().state, status().waiting, status().spent_usd) == ("failing", 1, 0)
+    assert "HTTP 503: Down" in Alert.objects.get(kind="judge_failing").text
     tasks.judge()
-    assert "support: referee: HTTP 503: Down" in Job.objects.get(name="judge").error
+    assert (status().state, status().trouble.error, Feedback.objects.get().satisfied) == (
+        "working",
+        "HTTP 503: Down",
+        True,
+    )
+
+
+def test_paid_calls_without_a_verdict_show_on_every_page_and_alert(task, referee, provider):
+    edit(referee, max_concurrency=1)
+    provider.script("referee", says(PASS), *[says("The secret plan looks fine.")] * 6, fails(400, "No secret plans"))
+    provider.script("referee", fails(400, "No secret plans"))  # It is asked again without structured output.
+    answered(task, 10)
     tasks.judge()
-    assert (Job.objects.get(name="judge").error, Feedback.objects.get().satisfied) == ("", True)
+    watch()
+    viewer = client_of("Viewers")
+    page, system = text_of(viewer.get("/tasks/support/")), text_of(viewer.get("/system/"))
+    for figure in ("Failing", "Answered 1 ", "Could not be read 6 ", "Refused 1 ", "Waiting 2 ", "of a cap of $5.00"):
+        assert figure in page
+    assert "judge FailingIt gives no verdicts for support" in system
+    assert "refused a request with HTTP 400" in page and open_kinds() == ["judge_failing"]
+    assert "secret" not in page + system + Alert.objects.get().text
+
+
+def test_a_judge_that_fails_every_other_call_is_failing(task, referee, provider):
+    edit(referee, max_concurrency=1)
+    provider.script("referee", *[says(""), says(PASS)] * 10)
+    answered(task, 20)
+    judge()
+    assert (status().state, status().trouble.error) == ("failing", "its reply was empty")
+
+
+def test_a_new_judge_takes_the_waiting_audits_under_its_own_record(task, referee, provider):
+    edit(task, judge_model=None)
+    answered(task, 3)
+    edit(task, judge_model=referee)
+    provider.script("referee", says(PASS), says("Hm."), says("Hm."))
+    judge()
+    answered(task, 2)
+    provider.usual["second"] = says('{"reason": "Wrong.", "satisfied": false}')
+    task.start_judge_afresh()
+    edit(task, judge_model=make_model("second", 2.0, base_url=provider.url))
+    judge()
+    settle()
+    assert (dict(status().results), len(provider.calls)) == ({"answered": 4}, 7)
+    assert status().spent_usd == pytest.approx(7 * referee.prices.usd(Tokens(100, 10)))
+    [task_status] = task_statuses([Task.objects.get()])
+    assert task_status.assessment.audits == 4  # The first judge's one verdict was set aside.
+    assert task_status.window.usage.sum("requests") == 5
+
+
+def test_the_reason_is_for_reviewers_and_is_erased_with_the_text(task, referee, provider):
+    provider.usual["referee"] = says(json.dumps({"reason": "It names <b>Ada</b>\0.", "satisfied": False}))
+    [decision] = answered(task, 1)
+    judge()
+    reviewer, page = client_of("Reviewers"), f"/decisions/{decision.pk}/"
+    assert "It names &lt;b&gt;Ada" in reviewer.get(page).text
+    assert "Ada" not in client_of("Viewers").get(page).text
+    erase_some("pk", decision.pk)
+    assert "Ada" not in reviewer.get(page).text
 
 
 def test_a_slow_judge_holds_one_thread_and_no_lock(task, referee, provider):
