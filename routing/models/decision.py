@@ -1,5 +1,5 @@
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import models
@@ -32,6 +32,7 @@ class Reason(models.TextChoices):
     UNPROVEN = "unproven"
     UNVERIFIED = "unverified"
     TOOL_LOOP = "tool_loop"
+    BOUND = "bound"
     REGENERATED = "regenerated"
     PINNED = "pinned"
     CONTROL = "control"
@@ -118,6 +119,18 @@ class Decision(Record):
         return self.id
 
 
+class FurtherCall(NamedTuple):
+    """A paid call that a request made beside the one whose reply it delivered."""
+
+    model_id: int
+    tokens: Tokens
+    cost_usd: float
+    purpose: str  # "rejected": its reply was unusable. "check": a test of whether an endpoint refuses everything.
+
+    def as_json(self) -> list[Any]:
+        return [self.model_id, [int(count) for count in self.tokens], self.cost_usd, self.purpose]
+
+
 class Outcome(Record):
     """How the call went. A second report replaces the first."""
 
@@ -132,14 +145,24 @@ class Outcome(Record):
     output_tokens = models.IntegerField()
     cached_tokens = models.IntegerField(default=0)
     cache_write_tokens = models.IntegerField(default=0)
+    cache_write_1h_tokens = models.IntegerField(default=0)  # The part of the writes that is kept for an hour.
     usage_estimated = models.BooleanField(default=False)
     cost_usd = models.FloatField(null=True)  # Null: reported while the decision could not be read.
+    stored_further_calls = models.JSONField(null=True)  # The tokens and the cost above leave these out.
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
 
     @property
     def tokens(self) -> Tokens:
         return Tokens(self.input_tokens, self.output_tokens, self.cached_tokens, self.cache_write_tokens)
+
+    @property
+    def further_calls(self) -> list[FurtherCall]:
+        return [FurtherCall(pk, Tokens(*tokens), *rest) for pk, tokens, *rest in self.stored_further_calls or ()]
+
+    @property
+    def further_usd(self) -> float:
+        return sum(call.cost_usd for call in self.further_calls)
 
     @property
     def stopped(self) -> bool:
@@ -189,4 +212,5 @@ class TrialRequest(StoredText):
 
     decision = decision_key("trial_request")
     body = models.BinaryField()  # JSON, which may hold characters that a database refuses in text.
+    protocol = models.CharField(max_length=20, default="chat")
     model_ids = models.JSONField()
