@@ -20,3 +20,4 @@ langfuse_api.add_router("", langfuse.router)
 
 urlpatterns = [path("api/v1/", api.urls), path("api/public/", langfuse_api.urls)]
 DESCRIPTION_PATHS = ("/api/v1/docs", "/api/v1/openapi.json")  # Public, and served by Django like any page.
+BROWSER_PATHS = ("/api/v1/feedback", "/api/v1/feedback/batch")  # Open to the origins that a key names.

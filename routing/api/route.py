@@ -29,11 +29,11 @@ from routing.decide.conversations import LastRequest
 from routing.decide.request import RouterRequest
 from routing.decide.service import service_of
 from routing.decide.tags import checked_tags
+from routing.http.bodies import MAX_MESSAGES
 from routing.http.errors import Refusal
 from routing.models import Scope
 from routing.prompts.messages import transcript
 
-MAX_MESSAGES = 100_000
 MAX_ALLOWED = 1000
 
 router = Router(tags=["Route"])

@@ -8,7 +8,8 @@ from typing import Any
 from routing.decide.service import service_of
 from routing.gateway.fallback import Fallback
 from routing.gateway.protocols.chat import parse_request
-from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, read_body, refusing, secret_of, send_json
+from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, refusing, secret_of, send_json
+from routing.http.bodies import read_body
 from routing.http.errors import Refusal
 from routing.models import Scope
 from routing.process.config_cache import Caller, LiveTask

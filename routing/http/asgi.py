@@ -1,5 +1,6 @@
 """The parts of HTTP that the API and the gateway share, on bare ASGI."""
 
+import asyncio
 import base64
 import logging
 from collections.abc import Awaitable, Callable, Mapping
@@ -18,7 +19,7 @@ Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 App = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
 
-MAX_BODY_BYTES = 64 * 2**20  # Several million tokens of text, or a few large images.
+SEND_TIMEOUT_S = 30
 
 
 class ClientLeft(Exception):
@@ -39,19 +40,17 @@ def secret_of(scope: AsgiScope) -> str:
     return credentials.strip() if scheme.lower() == "bearer" else ""
 
 
-async def read_body(scope: AsgiScope, receive: Receive) -> bytes:
-    size = int(header(scope, b"content-length") or 0)
-    chunks: list[bytes] = []
-    received = 0
-    while max(size, received) <= MAX_BODY_BYTES:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientLeft
-        chunks.append(message.get("body", b""))
-        received += len(chunks[-1])
-        if not message.get("more_body") and received <= MAX_BODY_BYTES:
-            return b"".join(chunks)
-    raise Refusal(413, "body_too_large", f"The body is over the limit of {MAX_BODY_BYTES // 2**20} MiB.")
+def with_send_timeout(send: Send) -> Send:
+    """A client that stops reading counts as gone, or it would hold a model's slot and its body's memory for ever."""
+
+    async def sending(message: Mapping[str, Any]) -> None:
+        try:
+            async with asyncio.timeout(SEND_TIMEOUT_S):
+                await send(message)
+        except TimeoutError:
+            raise ClientLeft from None
+
+    return sending
 
 
 async def start_reply(send: Send, status: int, headers: Mapping[str, str]) -> None:

@@ -97,6 +97,11 @@ class ConfigCache:
         return found
 
     @cached_property
+    def origins(self) -> frozenset[str]:
+        """Those that any key names."""
+        return frozenset(origin for caller in self.callers.values() for origin in caller.key.origins.split())
+
+    @cached_property
     def _last_task_id(self) -> int:
         return max((task.pk for task in self.tasks.values()), default=0)
 

@@ -1,6 +1,7 @@
 """Sends each request to the lightest application that can serve it, and owns the process's runtime."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from django.urls import path as url_path
@@ -10,7 +11,8 @@ from feedback.api.metrics import metrics
 from routing.api.handler import ApiHandler
 from routing.decide.service import DecisionService
 from routing.gateway.app import gateway
-from routing.http.asgi import App, AsgiScope, Receive, Send, refusing, send_json
+from routing.http.asgi import App, AsgiScope, ClientLeft, Receive, Send, refusing, send_json, with_send_timeout
+from routing.http.body_memory import BodyMemory
 from routing.process.runtime import Runtime, runtime_of
 from routing.upstream.client import Endpoints
 from slarconsole import api
@@ -19,13 +21,18 @@ from slarconsole import api
 class Dispatcher:
     def __init__(self, pages: Any) -> None:
         self._pages: App = pages
-        self._api = refusing(ApiHandler([*api.urlpatterns, url_path("metrics", metrics)]))
+        self._api = refusing(ApiHandler([*api.urlpatterns, url_path("metrics", metrics)], api.BROWSER_PATHS))
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
-        app = _lifespan if scope["type"] == "lifespan" else self._app_for(scope["path"])
-        await app(scope, receive, send)
+        if scope["type"] == "lifespan":
+            await _lifespan(scope, receive, send)
+        elif app := self._app_for(scope["path"]):
+            with suppress(ClientLeft):
+                await app(scope, receive, with_send_timeout(send))
+        else:
+            await self._pages(scope, receive, send)
 
-    def _app_for(self, path: str) -> App:
+    def _app_for(self, path: str) -> App | None:
         if path.startswith("/v1/"):
             return gateway
         if path.startswith("/api/") and path not in api.DESCRIPTION_PATHS:
@@ -34,7 +41,7 @@ class Dispatcher:
             return self._api
         if path in ("/healthz", "/healthz/"):
             return _health
-        return self._pages
+        return None
 
 
 async def _lifespan(scope: AsgiScope, receive: Receive, send: Send) -> None:
@@ -42,6 +49,7 @@ async def _lifespan(scope: AsgiScope, receive: Receive, send: Send) -> None:
     runtime = scope["state"]["runtime"] = Runtime()
     scope["state"]["decisions"] = DecisionService(runtime)
     endpoints = scope["state"]["endpoints"] = Endpoints()
+    scope["state"]["body_memory"] = BodyMemory()
     await runtime.start()
     watchdog = asyncio.create_task(Watchdog(runtime).run())
     await send({"type": "lifespan.startup.complete"})

@@ -7,7 +7,7 @@ from feedback.learning.job import learn
 from feedback.settling.settle import settle
 from routing import clock
 from routing.api.schemas import MAX_BATCH_ITEMS
-from routing.http.asgi import MAX_BODY_BYTES
+from routing.http.bodies import MAX_BODY_BYTES
 from routing.log.database_threads import StoreUnavailable
 from routing.models import Decision, Predictor, PromptText, Snapshot
 from tests.support.making import edit, make_task
