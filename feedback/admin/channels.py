@@ -22,7 +22,7 @@ from routing.models import Task
 MAX_URL_CHARS = 4000
 URL_HELP = (
     "An Apprise URL, such as a Slack webhook's address, mailtos://user:password@example.com?to=oncall@example.com, "
-    "pagerduty://IntegrationKey@ApiKey or jsons://example.com/hook. It is never shown again."
+    "pagerduty://IntegrationKey@ApiKey or https://example.com/hook, which gets JSON. It is never shown again."
 )
 
 
@@ -62,6 +62,7 @@ class ChannelAdmin(RecordedAdmin):
     list_display = ["name", "service", "task_list", "severity", "enabled", "last_message", "test_button"]
     search_fields = ["name"]
     actions = ["test_selected"]
+    history_notes = {"url_set_at": "A new URL was entered"}
     readonly_fields = ["service", "url_set_at"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Channel | None = None) -> Any:

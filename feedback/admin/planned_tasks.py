@@ -1,13 +1,12 @@
 """Adds the planner's reachable range to the task form, which routing cannot do: it knows nothing of feedback."""
 
-from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from unfold.widgets import UnfoldBooleanWidget
 
-from feedback.learning.planner import TaskPlan, plan_for
+from feedback.learning.planner import plan_for
 from routing import admin as routing_admin
 from routing.admin.tasks import TaskForm
 from routing.config.percentages import format_share
@@ -29,26 +28,26 @@ class PlannedTaskForm(TaskForm):
         if "target" in self.fields:
             self.fields["target"].help_text = f"{self.fields['target'].help_text} {self._reachable_range()}"
 
-    @cached_property
-    def plan(self) -> TaskPlan | None:
-        """Of the task as stored: __init__ reads it before validation changes the instance."""
-        return plan_for(self.instance) if self.instance.pk else None
-
-    def clean_target(self) -> float | None:
-        target: float | None = self.cleaned_data["target"]
-        if target is None or self.plan is None or target <= self.plan.reachable or target == self.initial["target"]:
-            return target
+    def clean(self) -> None:
+        super().clean()
+        target, pool = self.cleaned_data.get("target"), self.cleaned_data.get("models")
+        if not (self.instance.pk and target and pool and {"target", "models"} & {*self.changed_data}):
+            return
+        if (plan := plan_for(self.instance, pool)) is None or target <= plan.reachable:
+            return
+        if "target" not in self.changed_data and {*pool} >= {*self.initial["models"]}:
+            return  # It was out of reach before, and another model can only help.
         self.fields[CONFIRMATION].widget = UnfoldBooleanWidget()
-        if self[CONFIRMATION].data:
-            return target
-        chance = "may be" if target <= self.plan.reachable_high else "is very likely"
-        raise forms.ValidationError(
-            f"{format_share(target)} {chance} out of reach: the pool as saved reaches about {self.plan.reachable:.1%}. "
-            'Lower it, add a better model, or tick "Save it anyway".'
-        )
+        if not self.cleaned_data.get(CONFIRMATION):
+            chance = "may be" if target <= plan.reachable_high else "is very likely"
+            self.add_error(
+                "target",
+                f"{format_share(target)} {chance} out of reach: the pool chosen here reaches about "
+                f'{plan.reachable:.1%}. Lower it, add a better model, or tick "Save it anyway".',
+            )
 
     def _reachable_range(self) -> str:
-        if (plan := self.plan) is None:
+        if not self.instance.pk or (plan := plan_for(self.instance)) is None:
             return "The reachable range shows here once audits have verified the task, or it has examples."
         return (
             f"Reachable: from about {plan.floor:.0%}, on the cheapest models, to about {plan.reachable:.0%} "

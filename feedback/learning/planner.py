@@ -1,5 +1,6 @@
 """The target planner's figures for a stored task."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from feedback.learning.training_log import DecisionLog
@@ -14,15 +15,20 @@ from routing.models import LanguageModel, Snapshot, Task
 @dataclass(frozen=True)
 class TaskPlan(Plan):
     pool: tuple[LanguageModel, ...]  # In the order of `models`, and of each point's `shares`.
+    pinned: Prospect | None  # What the task gets today instead of `today`, while a pin is in force.
+
+    @property
+    def cost_today(self) -> float:
+        return (self.pinned or self.today).cost
 
     @property
     def prospects(self) -> list[tuple[LanguageModel, Prospect]]:
         return list(zip(self.pool, self.models, strict=True))
 
 
-def plan_for(task: Task) -> TaskPlan | None:
-    """None while the task has too few audits and examples, or no snapshot that can be read."""
-    pool = pool_of(task)
+def plan_for(task: Task, models: Iterable[LanguageModel] | None = None) -> TaskPlan | None:
+    """For its own pool, or for `models`. None while it has too few audits and examples, or no readable snapshot."""
+    pool = pool_of(task) if models is None else tuple(model for model in models if model.available)
     snapshot = Snapshot.objects.filter(task=task).first()
     if not (pool and snapshot):
         return None
@@ -33,4 +39,7 @@ def plan_for(task: Task) -> TaskPlan | None:
     progress = Progress.objects.filter(task=task).first() or Progress(task_id=task.pk)
     window, log = window_totals([task], clock.now())[task.pk], DecisionLog(task, progress, pool)
     planned = plan(state, terms_of(task, pool), log, window.sla.assess(), window.control.assess().audits)
-    return None if planned is None else TaskPlan(**vars(planned), pool=pool)
+    if planned is None:
+        return None
+    by_model = dict(zip((model.pk for model in pool), planned.models, strict=True))
+    return TaskPlan(**vars(planned), pool=pool, pinned=by_model.get(task.pinned_model_id))

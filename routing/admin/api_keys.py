@@ -1,7 +1,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -34,6 +34,7 @@ class ApiKeyAdmin(RecordedAdmin):
     search_fields = ["name", "prefix"]
     ordering = [F("revoked_at").desc(nulls_first=True), "name"]
     actions = ["revoke"]
+    history_notes = {"revoked_at": "Revoked"}
     readonly_fields = ["prefix", "created_at", "revoked_at"]
     add_fieldsets = [
         (None, {"fields": ["name", "scopes", "tasks", "origins"]}),
@@ -51,10 +52,7 @@ class ApiKeyAdmin(RecordedAdmin):
         return super().has_change_permission(request, obj) and not (obj and obj.revoked_at)
 
     def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
-        if change:
-            # The form's row was read before this lock; saving it must not undo a revocation made since.
-            obj.revoked_at = ApiKey.objects.select_for_update().get(pk=obj.pk).revoked_at
-        else:
+        if not change:
             vars(obj)["secret"] = obj.generate_secret()
         super().save_model(request, obj, form, change)
 
@@ -62,6 +60,11 @@ class ApiKeyAdmin(RecordedAdmin):
         # Shown in this reply alone: a message would carry the secret through a cookie or the session table.
         context = {"title": f"New key: {obj}", "opts": self.opts, "secret": vars(obj)["secret"]}
         return TemplateResponse(request, "admin/routing/new_key.html", self.admin_site.each_context(request) | context)
+
+    def response_repeated(self, request: HttpRequest, name: str) -> HttpResponse:
+        reply = super().response_repeated(request, name)
+        self.message_user(request, "If you did not see its secret, revoke it and add another.", messages.WARNING)
+        return reply
 
     @display(description="State", label={"Active": "success"})  # type: ignore[untyped-decorator]
     def state(self, key: ApiKey) -> str:

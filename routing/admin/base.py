@@ -1,6 +1,7 @@
 """What the admin pages of models, tasks and keys share: a history, and no deletion."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 from django import forms
@@ -10,9 +11,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import URLPattern
 from simple_history.admin import SimpleHistoryAdmin
+from simple_history.models import DeletedObject
 from simple_history.template_utils import HistoricalRecordContextHelper
-from unfold.admin import ModelAdmin
 
+from routing.admin.stale_forms import MergingAdmin
 from routing.config.history import save_as_one_edit
 from routing.config.percentages import format_share
 
@@ -47,6 +49,8 @@ class ReadableChanges(HistoricalRecordContextHelper):  # type: ignore[misc]
 def _readable(field: str, value: Any) -> str:
     if field in SHARES and value is not None:
         return format_share(value)
+    if isinstance(value, DeletedObject):  # How the library gives an empty link. Nothing linked to is ever deleted.
+        return "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -54,10 +58,11 @@ def _readable(field: str, value: Any) -> str:
     return "none" if value in (None, "") else str(value)
 
 
-class RecordedAdmin(SimpleHistoryAdmin, ModelAdmin):  # type: ignore[misc]
+class RecordedAdmin(SimpleHistoryAdmin, MergingAdmin):  # type: ignore[misc]
     object_history_list_template = "admin/routing/history_list.html"
     warn_unsaved_form = True
     fixed_once_saved: tuple[str, ...] = ()  # Applications and files know the row by these.
+    history_notes: Mapping[str, str] = {}  # What it means when a field changes that no form shows.
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -74,6 +79,14 @@ class RecordedAdmin(SimpleHistoryAdmin, ModelAdmin):  # type: ignore[misc]
 
     def get_historical_record_context_helper(self, request: HttpRequest, record: Any) -> ReadableChanges:
         return ReadableChanges(self.model, record)
+
+    def set_history_delta_changes(self, request: HttpRequest, historical_records: Any, **options: Any) -> None:
+        records = list(historical_records)
+        if records and (earlier := records[-1].prev_record):  # It is on the next page.
+            records.append(earlier)
+        super().set_history_delta_changes(request, records, **options)
+        for new, old in pairwise(records):
+            new.notes = [note for name, note in self.history_notes.items() if getattr(new, name) != getattr(old, name)]
 
     def history_view_title(self, request: HttpRequest, obj: Any) -> str:
         return f"History of {obj}"

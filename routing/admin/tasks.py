@@ -4,7 +4,8 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from unfold.decorators import display
 from unfold.widgets import (
     UnfoldAdminCheckboxSelectMultipleWidget,
@@ -19,6 +20,7 @@ from routing.config.schema import default_safe_model
 from routing.config.validation import ROLES, task_problems
 from routing.models import LanguageModel, Task
 
+LEAST_TARGET = 0.01  # One that low was meant for the field above it.
 FIRST_DROP = 0.02  # What the form for a new task suggests.
 PARSERS = {"target": parse_target, "max_drop": parse_drop}
 TRIALS = [("unknown", "On while the rollout is above 0"), ("true", "On"), ("false", "Off")]
@@ -34,7 +36,13 @@ class ShareField(forms.Field):
         self.parse = parse
 
     def prepare_value(self, value: Any) -> Any:
-        return format_share(value) if isinstance(value, float) else value
+        if not isinstance(value, float):
+            return value
+        try:
+            self.parse(format_share(value))
+        except ValueError:  # A file may have set what would be refused as a percentage, such as a target of 0.01.
+            return repr(value)
+        return format_share(value)
 
     def to_python(self, value: Any) -> float | None:
         try:
@@ -83,6 +91,15 @@ class TaskForm(CheckedForm):
                 field.empty_label = {"models": None, "safe_model": "The dearest of the pool"}.get(name, "None")
                 field.required = name == "models"
 
+    def clean_target(self) -> float | None:
+        target: float | None = self.cleaned_data["target"]
+        if target and target <= LEAST_TARGET and "target" in self.changed_data:
+            raise forms.ValidationError(
+                f"A target of {format_share(target)} lets nearly every answer fail. Write one such as 75%, or give "
+                "this as the largest drop."
+            )
+        return target
+
     def clean_judge_rubric(self) -> str:
         # A browser changes line endings, which is no edit.
         typed: str = self.cleaned_data["judge_rubric"].replace("\r\n", "\n")
@@ -112,6 +129,7 @@ class TaskAdmin(RecordedAdmin):
     search_fields = ["slug"]
     ordering = ["retired", "slug"]
     actions = ["retire"]
+    history_notes = {"first_counted_revision": "The judge's record was started afresh"}
     edit_choices = {"judge_rubric": ["judge_afresh"]}  # What only an edit offers, by the field that it follows.
     fieldsets = [
         (None, {"fields": ["slug", "max_drop", "target", "window_days"]}),
@@ -152,11 +170,18 @@ class TaskAdmin(RecordedAdmin):
             return self.formfield_for_foreignkey(db_field, request, **kwargs)
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
+    def response_post_save_change(self, request: HttpRequest, obj: Task) -> HttpResponse:
+        return redirect("task", obj.slug)
+
+    response_post_save_add = response_post_save_change
+
     @display(description="State", label={"Routing": "success", "Pinned": "warning", "Watching": "info"})  # type: ignore[untyped-decorator]
     def state(self, task: Task) -> str:
         if task.retired:
             return "Retired"
-        return "Pinned" if task.pinned_model else "Routing" if task.rollout else "Watching"
+        if task.pinned_model_id:
+            return "Pinned" if task.pin_in_force else "Pin not in force"
+        return "Routing" if task.rollout else "Watching"
 
     @admin.display(description="Target", ordering="target")
     def target_share(self, task: Task) -> str:

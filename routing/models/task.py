@@ -154,6 +154,12 @@ class Task(db.Model):
         vars(self)["_judge_afresh"] = True
 
     @property
+    def pin_in_force(self) -> bool:
+        """While the pinned model is switched off, the task is routed as if it had no pin."""
+        pinned = self.pinned_model_id
+        return pinned is not None and any(model.pk == pinned and model.available for model in self.models.all())
+
+    @property
     def trials_are_on(self) -> bool:
         return self.rollout > 0 if self.trials is None else self.trials
 
@@ -161,7 +167,7 @@ class Task(db.Model):
     def runs_trials(self) -> bool:
         """They need a judge, audits to ride on, and leave to keep the request until they have run."""
         judged = self.judge_model_id is not None and self.audit_rate > 0 and self.judge_daily_cap_usd > 0
-        return self.trials_are_on and judged and self.pinned_model_id is None and self.store_text != StoreText.NONE
+        return self.trials_are_on and judged and not self.pin_in_force and self.store_text != StoreText.NONE
 
     def stores_text(self, *, audited: bool) -> bool:
         return self.store_text == StoreText.ALL or (audited and self.store_text == StoreText.AUDITED)

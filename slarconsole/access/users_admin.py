@@ -7,17 +7,24 @@ from django.contrib import admin
 from django.contrib.auth import admin as stock
 from django.contrib.auth.models import Group, Permission, User
 from django.http import HttpRequest
-from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from routing.admin.base import names
+from routing.admin.stale_forms import MergingAdmin
+from slarconsole.access.roles import ROLES
 
 admin.site.unregister([User, Group])
 
 
+def _follow_roles(user: User) -> None:
+    """Django's staff flag only opens the admin's door, so it follows from the roles."""
+    user.is_staff = user.is_superuser or user.groups.filter(permissions__codename="change_task").exists()
+    user.save(update_fields=["is_staff"])
+
+
 @admin.register(User)
-class UserAdmin(stock.UserAdmin[User], ModelAdmin):  # type: ignore[misc]
+class UserAdmin(stock.UserAdmin[User], MergingAdmin):  # type: ignore[misc]
     form = UserChangeForm
     add_form = UserCreationForm
     change_password_form = AdminPasswordChangeForm
@@ -54,10 +61,7 @@ class UserAdmin(stock.UserAdmin[User], ModelAdmin):  # type: ignore[misc]
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        # Django's staff flag only opens the admin's door, so it follows from the roles.
-        user = form.instance
-        user.is_staff = user.is_superuser or user.groups.filter(permissions__codename="change_task").exists()
-        user.save(update_fields=["is_staff"])
+        _follow_roles(form.instance)
 
     @admin.display(description="Roles")
     def roles(self, user: User) -> str:
@@ -65,7 +69,26 @@ class UserAdmin(stock.UserAdmin[User], ModelAdmin):  # type: ignore[misc]
 
 
 @admin.register(Group)
-class GroupAdmin(stock.GroupAdmin, ModelAdmin):  # type: ignore[misc]
+class GroupAdmin(stock.GroupAdmin, MergingAdmin):  # type: ignore[misc]
+    """The built-in roles can be read, and neither changed nor deleted. For another role, add a group."""
+
+    list_display = ["name", "built_in"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Group | None = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and self.built_in(obj))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Group | None = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and self.built_in(obj))
+
+    @admin.display(description="Built in, and read-only", boolean=True)
+    def built_in(self, group: Group) -> bool:
+        return group.name in ROLES
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        for user in form.instance.user_set.all():
+            _follow_roles(user)
+
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name != "permissions":
             return super().formfield_for_dbfield(db_field, request, **kwargs)

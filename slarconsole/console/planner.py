@@ -36,7 +36,7 @@ def _rows(plan: TaskPlan) -> list[Row]:
         shares = dict(zip((model.pk for model in plan.pool), point.shares, strict=True))
         names = {model.pk: model.name for model in plan.pool}
         mix = [(names[pk], colour, shares[pk]) for pk, colour in _colours(plan).items() if shares[pk] >= SHOWN_SHARE]
-        rows.append(Row(point, point.cost / plan.today.cost - 1 if plan.today.cost else None, mix))
+        rows.append(Row(point, point.cost / plan.cost_today - 1 if plan.cost_today else None, mix))
     return rows
 
 

@@ -13,7 +13,7 @@ def frontier(plan: Plan) -> Figure:
         return figures.nothing("No target is within this pool's reach.")
     targets = [point.target for point in plan.points]
     cost, low, high = ([PER * getattr(point, name) for point in plan.points] for name in ("cost", "low", "high"))
-    today = {"name": "Today", "x": [min(plan.today.target, plan.reachable)], "y": [PER * plan.today.cost]}
+    today = {"name": "Today's target", "x": [min(plan.today.target, plan.reachable)], "y": [PER * plan.today.cost]}
     marker = {"color": INK, "size": 11, "line": {"color": "var(--surface)", "width": 2}}
     traces = [
         figures.with_interval(figures.line("Forecast", targets, cost, ACCENT), low, high, ",.3r", "$"),

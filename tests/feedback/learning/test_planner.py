@@ -4,8 +4,10 @@ import pytest
 from feedback.learning.job import learn
 from feedback.learning.planner import plan_for
 from feedback.settling.settle import settle
+from routing.formatting import usd
 from routing.models import Predictor, Task
 from tests.support.admin import submit
+from tests.support.console import text_of
 from tests.support.making import edit, make_decisions, make_model, review
 from tests.support.scored import imported
 
@@ -66,6 +68,22 @@ def test_a_target_out_of_reach_is_saved_only_when_confirmed(verified, admin_clie
     assert submit(admin_client, url, target="97%", save_unreachable=True) == {}
     assert submit(admin_client, url, rollout="50%") == {}
     assert Task.objects.values_list("target", "rollout").get() == (0.97, 0.5)
+
+
+def test_the_target_is_checked_against_the_pool_that_is_being_saved(verified, admin_client, small, large):
+    url, weak = f"/admin/routing/task/{verified.pk}/change/", {"models": [small.pk], "safe_model": small.pk}
+    assert "out of reach" in submit(admin_client, url, **weak)["target"][0]
+    assert submit(admin_client, url, **weak, target="40%") == {}
+    assert submit(admin_client, url, models=[small.pk, large.pk], target="70%") == {}
+
+
+def test_the_planner_forecasts_the_pinned_model_while_its_pin_is_in_force(verified, admin_client, large):
+    edit(verified, pinned_model=large)
+    plan, page = plan_for(verified), text_of(admin_client.get("/tasks/support/planner/"))
+    assert plan.pinned == dict(plan.prospects)[large] and plan.cost_today == plan.pinned.cost > plan.today.cost
+    assert f"Forecast cost, pinned {usd(1000 * plan.pinned.cost)}" in page
+    edit(large, enabled=False)
+    assert plan_for(verified).pinned is None
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from routing.config.apply import apply_config
 from routing.config.schema import Config
 from routing.models import ApiKey, LanguageModel, Task
 from routing.models.api_key import digest_of
-from tests.support.admin import submit
+from tests.support.admin import opened, submit
 
 MODELS = "/admin/routing/languagemodel/"
 TASKS = "/admin/routing/task/"
@@ -62,6 +62,42 @@ def test_history_says_who_changed_the_pool_and_the_target(admin_client, support)
     assert "<del>75%</del> → <ins>70%</ins>" in page
     assert "gained <ins>&lt;b&gt;spare&lt;/b&gt;</ins>" in page
     assert [str(entry.history_user) for entry in Task.history.all()] == ["admin", "None"]
+
+
+def test_history_names_a_pin_a_revocation_and_a_fresh_start(admin_client, support):
+    submit(admin_client, f"{TASKS}{support.pk}/change/", pinned_model=pk("small"))
+    submit(admin_client, f"{TASKS}{support.pk}/change/", pinned_model="", judge_afresh=True)
+    page = admin_client.get(f"{TASKS}{support.pk}/history/").text
+    assert "<del>none</del> → <ins>small</ins>" in page and "<del>small</del> → <ins>none</ins>" in page
+    assert "record was started afresh" in page
+    key, _ = ApiKey.issue("shop")
+    act(admin_client, KEYS, "revoke", key.pk)
+    assert "<p>Revoked</p>" in admin_client.get(f"{KEYS}{key.pk}/history/").text
+
+
+def test_saving_a_task_returns_to_its_page(admin_client, support):
+    url = f"{TASKS}{support.pk}/change/"
+    assert admin_client.post(url, opened(admin_client, url) | {"target": "70%"})["Location"] == "/tasks/support/"
+
+
+def test_a_target_of_one_in_a_hundred_is_refused_but_a_stored_one_blocks_no_save(admin_client, support):
+    url = f"{TASKS}{support.pk}/change/"
+    assert "give this as the largest drop" in submit(admin_client, url, target="0.01")["target"][0]
+    Task.objects.update(target=0.01)
+    assert submit(admin_client, url, rollout="50%") == {}
+    assert Task.objects.values_list("target", "rollout").get() == (0.01, 0.5)
+
+
+def test_the_built_in_roles_cannot_be_changed_or_deleted(admin_client):
+    viewers = Group.objects.get(name="Viewers")
+    groups = "/admin/auth/group/"
+    assert admin_client.get(f"{groups}{viewers.pk}/change/").status_code == 200
+    for verb in ("change", "delete"):
+        assert admin_client.post(f"{groups}{viewers.pk}/{verb}/", {"name": "x", "post": "yes"}).status_code == 403
+    admin_client.post(
+        "/admin/auth/group/", {"action": "delete_selected", "_selected_action": viewers.pk, "post": "yes"}
+    )
+    assert Group.objects.get(name="Viewers").permissions.count() == 2
 
 
 def test_a_browsers_line_endings_are_not_a_new_rubric(admin_client, support):
