@@ -12,6 +12,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from feedback.alerts.delivery import outbox
+from feedback.alerts.endings import why_ended
 from feedback.alerts.finding import Finding
 from feedback.models import Alert, AlertKind, Event, Severity
 from routing import clock
@@ -31,6 +32,7 @@ def reconcile(findings: Iterable[Finding], among: QuerySet[Alert], now: datetime
         if finding := found.pop(alert.subject, None):
             _follow(alert, finding)
             _announce_if_due(alert, now)
+            _tell_newcomers(alert, now)
         else:
             _let_go(alert, now)
     for finding in found.values():
@@ -86,11 +88,20 @@ def _announce_if_due(alert: Alert, now: datetime) -> None:
             outbox.announce(alert, Event.REMINDER if last else Event.OPENED, now)
 
 
+def _tell_newcomers(alert: Alert, now: datetime) -> None:
+    """A channel that was added, switched on or widened since the alert opened."""
+    if not alert.silenced_at(now) and outbox.yet_to_hear(alert):
+        with transaction.atomic():
+            if Alert.objects.open().select_for_update().filter(pk=alert.pk).first():
+                outbox.catch_up(alert)
+
+
 def _let_go(alert: Alert, now: datetime) -> None:
     row = Alert.objects.open().filter(pk=alert.pk, clear_since=alert.clear_since)
     if alert.clear_since is None:
         row.update(clear_since=now)
     elif now - alert.clear_since >= CLEAR_FOR_BY_KIND.get(alert.kind, CLEAR_FOR):
+        alert.resolution = why_ended(alert, now)
         with transaction.atomic():
-            if row.update(resolved_at=now):
+            if row.update(resolved_at=now, resolution=alert.resolution):
                 outbox.announce_end(alert, now)

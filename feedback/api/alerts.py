@@ -34,6 +34,7 @@ class AlertOut(BaseModel):
     text: str
     opened_at: datetime
     resolved_at: datetime | None
+    resolution: str = Field(description="Why it ended. Empty while it is open.")
     acknowledged_at: datetime | None
     silenced_until: datetime | None
     url: str

@@ -30,8 +30,17 @@ def times_in_order(count: int) -> Iterator[datetime]:
 
 
 def latest_by_source(feedback: Iterable[Feedback]) -> dict[str, Feedback]:
-    """Of the feedback on one answer, the entry that counts for each source. It may be a withdrawal."""
-    return {entry.source: entry for entry in _in_order(feedback)}
+    """Of the feedback on one answer, the entry that counts for each source. It may be a withdrawal.
+
+    A reviewer takes back only their own verdicts, so a colleague's then counts again.
+    """
+    standing: list[Feedback] = []
+    for entry in _in_order(feedback):
+        if entry.signal == Signal.WITHDRAWN and entry.reviewer_id:
+            standing = [entry, *(each for each in standing if each.reviewer_id != entry.reviewer_id)]
+        else:
+            standing.append(entry)
+    return {entry.source: entry for entry in standing}
 
 
 def feedback_by_decision(feedback: Iterable[Feedback]) -> dict[UUID | None, list[Feedback]]:

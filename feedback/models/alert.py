@@ -68,6 +68,7 @@ class Alert(models.Model):
     opened_at = models.DateTimeField(db_index=True)
     clear_since = models.DateTimeField(null=True)  # The condition has ended, and must stay away for a while.
     resolved_at = models.DateTimeField(null=True)
+    resolution = models.TextField(default="")  # Why it ended.
     announced_at = models.DateTimeField(null=True)  # When the channels were last told that it is open.
     acknowledged_at = models.DateTimeField(null=True)
     acknowledged_by = models.CharField(max_length=150, blank=True)

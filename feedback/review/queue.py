@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 
 from feedback.intake.record import feedback_by_decision, latest_by_source, new_feedback
 from feedback.models import Feedback, Settlement, Signal, Source
@@ -13,6 +14,7 @@ from routing import clock
 from routing.log.records import write_records
 from routing.models import PromptText, ResponseText, Task
 
+EVERY_AUDIT = Q()
 SAMPLE_SIZES = (60, 2000)  # The second is tried only if no audit of the first has its text.
 
 
@@ -26,13 +28,14 @@ class Queue:
     ready: list[UUID]  # Those whose prompt and response are both stored, in the queue's order.
 
 
-def queue_of(task: Task, after_lot: int, *, reopened: UUID | None = None) -> Queue:
+def queue_of(task: Task, after_lot: int, among: Q = EVERY_AUDIT, *, reopened: UUID | None = None) -> Queue:
     """The queue is a ring, ordered by lot. Reviewers who enter it at different places stay out of each other's way.
 
     An audit whose verdict was just taken back goes first as `reopened`, without waiting to be settled again.
     """
     since = window_start(task.window_days, clock.now())
-    waiting = Settlement.objects.filter(UNREVIEWED, held=False, task=task, created_at__gte=since).order_by("lot")
+    waiting = Settlement.objects.filter(UNREVIEWED, among, held=False, task=task, created_at__gte=since)
+    waiting = waiting.order_by("lot")
     for size in SAMPLE_SIZES:
         ids = list(waiting.filter(lot__gt=after_lot).values_list("pk", flat=True)[:size])
         ids += waiting.filter(lot__lte=after_lot).values_list("pk", flat=True)[: size - len(ids)]

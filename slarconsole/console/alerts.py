@@ -49,7 +49,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if kind in AlertKind.values:
         alerts = alerts.filter(kind=kind)
     context = {
-        "open": alerts.filter(resolved_at=None).order_by("severity", "-opened_at"),
+        "open": alerts.filter(resolved_at=None).prefetch_related("task__models").order_by("severity", "-opened_at"),
         "history": Paginator(alerts.exclude(resolved_at=None), PER_PAGE).get_page(request.GET.get("page")),
         "slugs": list(tasks),
         "kinds": AlertKind.choices,

@@ -24,7 +24,7 @@ class Obstacle(NamedTuple):
 def obstacles_of(task_status: TaskStatus, *, wants_trials: bool) -> list[Obstacle]:
     """`wants_trials`: saving has not begun, and a cheaper model has too few verdicts."""
     task = task_status.task
-    if task.pinned_model_id:
+    if task.pin_in_force:
         return [Obstacle("The pin stops routing and trials. Remove it to go on.", blocks=True)]
     if not task.audit_rate:
         return [Obstacle("The audit rate is 0%, so there are no audits and no trials.", blocks=True)]

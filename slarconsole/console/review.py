@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 
 from feedback.reporting.task_status import task_statuses
 from feedback.review.outlook import Outlook
-from feedback.review.queue import current_verdicts, give_verdict, queue_of
+from feedback.review.queue import current_verdicts, give_verdict
 from routing.engine.assessment import MIN_AUDITS
 from routing.ids import LOTS, lot_of
 from routing.models import Decision, PromptText, ResponseText, Task
@@ -31,6 +31,7 @@ class Place(forms.Form):
 
     after = forms.IntegerField(min_value=0, max_value=LOTS, required=False)
     done = forms.IntegerField(min_value=0, max_value=10**6, required=False)
+    control = forms.IntegerField(min_value=0, max_value=10**6, required=False)  # Those of them in the control group.
     decision = forms.UUIDField(required=False)
 
 
@@ -46,7 +47,7 @@ def _trail_key(slug: str) -> str:
 @reviewer_required
 def index(request: HttpRequest) -> HttpResponse:
     listed = task_statuses(list(Task.objects.filter(retired=False)))
-    outlooks = [Outlook(task_status, queue_of(task_status.task, -1)) for task_status in listed]
+    outlooks = [Outlook(task_status) for task_status in listed]
     outlooks.sort(key=lambda each: (not each.queue.ready, -each.needed, -each.pairs_needed, -(each.half_width(0) or 1)))
     return render(request, "console/review_index.html", {"outlooks": outlooks})
 
@@ -58,8 +59,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     after = place.cleaned_data.get("after")
     audits = Decision.objects.filter(task=summary.task, audit=True).values_list("pk", flat=True)
     reopened = audits.filter(pk=undone).first() if (undone := place.cleaned_data.get("decision")) else None
-    queue = queue_of(summary.task, randrange(LOTS) if after is None else after, reopened=reopened)
-    outlook, upcoming = Outlook(summary, queue), queue.ready[:1]
+    outlook = Outlook(summary, randrange(LOTS) if after is None else after, reopened)
     steps = sorted({outlook.needed or outlook.pairs_needed or MORE_VERDICTS[0], *MORE_VERDICTS[1:]})
     widths = [(more, width) for more in (0, *steps) if (width := outlook.half_width(more))]
     context = {
@@ -69,9 +69,10 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         "min_audits": MIN_AUDITS,
         "widths": widths,
         "widest": max((width for _, width in widths), default=0),
-        "prompt": PromptText.objects.filter(pk__in=upcoming).first(),
-        "response": ResponseText.objects.filter(pk__in=upcoming).first(),
+        "prompt": PromptText.objects.filter(pk=outlook.upcoming).first(),
+        "response": ResponseText.objects.filter(pk=outlook.upcoming).first(),
         "done": place.cleaned_data.get("done") or 0,
+        "control": place.cleaned_data.get("control") or 0,
         "can_undo": bool(request.session.get(_trail_key(slug))),
         "last": request.GET.get("last"),
     }
@@ -84,21 +85,20 @@ def verdict(request: HttpRequest, slug: str) -> HttpResponse:
     task, form = get_object_or_404(Task, slug=slug), VerdictForm(request.POST)
     if not form.is_valid():
         raise BadRequest(f"These fields could not be read: {', '.join(form.errors)}.")
-    action, done = form.cleaned_data["action"], form.cleaned_data["done"] or 0
+    action, done, control = (form.cleaned_data[name] or 0 for name in ("action", "done", "control"))
     reviewer, trail = cast(User, request.user), request.session.get(_trail_key(slug), [])
+    if action == "undo" and not trail:
+        return redirect("task_review", slug)
+    named = UUID(trail.pop()) if action == "undo" else form.cleaned_data["decision"]
+    audit, place, step = get_object_or_404(Decision, pk=named, task=task, audit=True), {}, 0
     if action == "undo":
-        if not trail:
-            return redirect("task_review", slug)
-        undone = UUID(trail.pop())
-        current = current_verdicts([undone]).get(undone)
-        if current and current.reviewer_id == reviewer.pk:  # A colleague's later verdict is theirs to take back.
-            give_verdict(undone, reviewer, None)
-        place = {"after": lot_of(undone), "done": max(done - 1, 0), "decision": undone}
-    else:
-        audit = get_object_or_404(Decision, pk=form.cleaned_data["decision"], task=task, audit=True).pk
-        if action != "skip":
-            give_verdict(audit, reviewer, action == "yes")
-            trail, done = [*trail, audit.hex][-UNDO_DEPTH:], done + 1
-        place = {"after": lot_of(audit), "done": done}
+        give_verdict(audit.pk, reviewer, None)
+        place, step = {"decision": audit.pk}, -1
+        action = "shared" if current_verdicts([audit.pk]) else action
+    elif action != "skip":
+        give_verdict(audit.pk, reviewer, action == "yes")
+        trail, step = [*trail, audit.pk.hex][-UNDO_DEPTH:], 1
     request.session[_trail_key(slug)] = trail
-    return redirect(f"{reverse('task_review', args=[slug])}?{urlencode(place | {'last': action})}")
+    counts = {"done": max(done + step, 0), "control": max(control + step * (not audit.routed), 0)}
+    query = urlencode({"after": lot_of(audit.pk), **counts, **place, "last": action})
+    return redirect(f"{reverse('task_review', args=[slug])}?{query}")

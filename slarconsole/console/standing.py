@@ -65,12 +65,12 @@ class Standing:
     @property
     def has_begun(self) -> bool:
         task = self.task_status.task
-        return bool(task.rollout) and not task.pinned_model_id and self._moved >= MOVED_SHARE
+        return bool(task.rollout) and not task.pin_in_force and self._moved >= MOVED_SHARE
 
     @cached_property
     def headline(self) -> str:
         task = self.task_status.task
-        if task.pinned_model_id:
+        if task.pin_in_force:
             return f"All traffic goes to {task.pinned_model}, so the router saves nothing of its own."
         if not task.rollout:
             return self._forecast()

@@ -105,7 +105,7 @@ class Summary(TaskStatus):
 
     @property
     def _remedy(self) -> str:
-        if self.task.pinned_model_id:
+        if self.task.pin_in_force:
             return "The task is pinned, so the router cannot make up for it."
         return "The backlog makes the router pay more for quality."
 

@@ -5,8 +5,12 @@ from django import template
 from feedback.judge.status import JudgeStatus
 from routing import clock
 from routing.models import Task
+from slarconsole.console.conversation import Conversation
+from slarconsole.console.markdown import as_html
 
 register = template.Library()
+register.filter("conversation", lambda prompt: Conversation.of(prompt))
+register.filter("markdown", as_html)
 
 
 @register.simple_tag

@@ -48,9 +48,25 @@ def test_every_page_is_accessible_and_fits_its_screen(page, task, small, theme, 
     learn()
     page.emulate_media(color_scheme=theme)
     page.set_viewport_size({"width": width, "height": 800})
-    pages = ("/", TASK, f"{TASK}planner/", "/review/", f"{TASK}review/", "/report/", "/system/", "/alerts/", "/login/")
+    pages = (
+        "/",
+        TASK,
+        f"{TASK}planner/",
+        "/review/",
+        f"{TASK}review/",
+        "/report/",
+        "/system/",
+        "/alerts/",
+        "/password/",
+    )
     findings = []
-    for path in (*pages, "/decisions/?feedback=complaint", "/decisions/?end=x", f"/decisions/{decisions[0].pk}/"):
+    for path in (
+        *pages,
+        "/login/",
+        "/decisions/?feedback=complaint",
+        "/decisions/?end=x",
+        f"/decisions/{decisions[0].pk}/",
+    ):
         visit(page, path)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
         findings += serious_findings(page)
@@ -92,10 +108,11 @@ def test_a_task_page_refreshes_and_keeps_zoom_and_focus(page, task):
 def test_verdicts_take_one_key_each_and_can_be_undone(page, task):
     audits(task, 3)
     visit(page, f"{TASK}review/")
-    prompt, status = page.get_by_role("group", name="Prompt"), page.locator("#review [role=status]")
+    prompt, status = page.get_by_role("group", name="The user's question"), page.locator("#review [role=status]")
     page.keyboard.press("y")
     expect(status).to_contain_text("1 done")
     second = prompt.text_content()
+    expect(page.locator("#say-no")).to_be_enabled()
     page.keyboard.press("n")
     expect(status).to_contain_text("2 done")
     page.keyboard.press("u")
@@ -118,7 +135,7 @@ def test_names_and_prompts_stay_text(page, task, large):
     page.locator("#models .annotation-text-g").last.hover(force=True)
     expect(page.locator("#models .hovertext")).to_contain_text(MARKUP)
     visit(page, f"{TASK}review/")
-    expect(page.get_by_role("group", name="Prompt")).to_have_text(MARKUP)
+    expect(page.get_by_role("group", name="The user's question")).to_have_text(MARKUP)
 
 
 def test_the_chosen_theme_and_the_browsers_zone_outlast_the_page(page):

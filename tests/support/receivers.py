@@ -18,7 +18,8 @@ class Webhook(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.status, self.received, self.answering = 200, [], threading.Event()
+        self.status, self.received, self.paths, self.answering = 200, [], [], threading.Event()
+        self.reply = b"ok"
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"json://{self.address}/{SECRET}"
         self.answering.set()
@@ -36,12 +37,13 @@ class Webhook(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        self.server.paths.append(self.path)
         self.server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         self.server.answering.wait()
         with suppress(ConnectionError):  # The sender may have given up.
             self.send_response(self.server.status)
             self.end_headers()
-            self.wfile.write(b"ok")
+            self.wfile.write(self.server.reply)
 
     def log_message(self, *_):
         pass

@@ -63,7 +63,7 @@ def _response(context: AlertContext, model: LanguageModel, found: Divergence) ->
         if discounted and found.cause != "reporting"
         else "It has set the old reporting rates aside and is learning the new ones."
     )
-    if context.task.pinned_model_id or not context.task.rollout:
+    if context.task.pin_in_force or not context.task.rollout:
         return f"{relearning} It cannot move traffic while the task is pinned or its rollout is 0%."
     before, now = (_share(context, model, up_to) for up_to in (found.since_ordinal, context.progress.counted))
     return f"{relearning} The model's share of the task's requests was {before:.0%} before and is {now:.0%} now."

@@ -124,7 +124,7 @@ def _too_few_audits(context: AlertContext) -> Iterator[Finding]:
     too_few = (
         context.task_status.status == "unverified" and assessment.answers and context.progress.routed >= UNVERIFIED_FOR
     )
-    routes = task.rollout and not task.pinned_model_id
+    routes = task.rollout and not task.pin_in_force
     if not too_few or not routes or not task.audit_rate or context.time_of(0) > context.window_start:
         return
     if not context.between(context.now - QUIET_AFTER).sla.usage.sum("requests"):

@@ -74,7 +74,7 @@ def _measured(assessment: Assessment) -> str:
 
 
 def _repaying(context: AlertContext) -> str:
-    if context.task.pinned_model_id:
+    if context.task.pin_in_force:
         return "Nothing: the task is pinned to one model, so it cannot choose better ones."
     return "The backlog raises the price that it pays for satisfaction, so it buys better models where the pool allows."
 

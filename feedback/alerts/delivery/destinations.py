@@ -1,6 +1,7 @@
 """Where messages can go: the URLs in SLAR_ALERT_URLS, and the channels set up in the admin."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from apprise.utils.parse import parse_urls
 from django.conf import settings
@@ -25,6 +26,10 @@ class Destination:
     @property
     def enabled(self) -> bool:
         return self.channel is None or self.channel.enabled
+
+    def got(self, queued_at: datetime | None) -> bool:
+        """Whether a message that was queued then was for its present URL."""
+        return queued_at is not None and (self.channel is None or queued_at >= self.channel.url_set_at)
 
     def wants(self, alert: Alert) -> bool:
         return self.channel is None or self.channel.wants(alert)

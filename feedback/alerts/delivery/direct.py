@@ -16,6 +16,7 @@ from feedback.models import Event
 logger = logging.getLogger(__name__)
 
 MESSAGES_HELD = 1000  # For each URL, while it cannot be reached.
+OVER = "This web process can store its records again. If the trouble goes on, an alert of its own follows."
 
 
 class DirectLine:
@@ -29,7 +30,7 @@ class DirectLine:
         found = {finding.subject: finding for finding in findings}
         for subject in self._ongoing.keys() - found.keys():
             finding, began = self._ongoing.pop(subject)
-            self._queue(finding, Event.RESOLVED, ending(finding.kind, began, now), began)
+            self._queue(finding, Event.RESOLVED, ending(OVER, began, now), began)
         for subject in found.keys() - self._ongoing.keys():
             self._ongoing[subject] = (found[subject], now)
             self._queue(found[subject], Event.OPENED, found[subject].text, now)

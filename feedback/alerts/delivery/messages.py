@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from feedback.alerts.finding import moment
-from feedback.models import Alert, AlertKind, Event
+from feedback.models import Alert, Event
 
 PREFIXES = {Event.REMINDER: "Still open", Event.RESOLVED: "Resolved", Event.TEST: "Test"}
 
@@ -25,9 +25,8 @@ def headline(event: Event, severity: str, title: str) -> str:
     return " ".join(f"[{label}{', simulated' if settings.SIMULATED else ''}] {title}".split())
 
 
-def ending(kind: str, opened_at: datetime, now: datetime) -> str:
-    adapted = " The router has adapted, which does not mean that the change was undone."
-    return f"It opened at {moment(opened_at)} and resolved at {moment(now)}.{adapted * (kind == AlertKind.DIVERGENCE)}"
+def ending(why: str, opened_at: datetime, now: datetime) -> str:
+    return f"{why}\n\nIt opened at {moment(opened_at)} and resolved at {moment(now)}."
 
 
 def with_links(alert: Alert, text: str) -> str:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from feedback.alerts.delivery.destinations import Destination, all_destinations
 from feedback.alerts.delivery.messages import ending, headline, with_links
@@ -14,11 +14,22 @@ def announce(alert: Alert, event: Event, now: datetime) -> None:
     _queue(alert, event, alert.text, [each for each in all_destinations() if each.wants(alert)], now)
 
 
+def yet_to_hear(alert: Alert) -> list[Destination]:
+    """Those that want the alert, and have no message about it that has arrived or is on its way."""
+    alive = alert.deliveries.exclude(sent_at=None, due_at=None)
+    told = dict(alive.values_list("destination").annotate(Max("created_at")))
+    return [each for each in all_destinations() if each.wants(alert) and not each.got(told.get(each.key))]
+
+
+def catch_up(alert: Alert) -> None:
+    _queue(alert, Event.OPENED, alert.text, yet_to_hear(alert), clock.now())
+
+
 def announce_end(alert: Alert, now: datetime) -> None:
     """Whoever heard of the alert hears of its end, silenced or not, and nobody else does."""
     told = set(alert.deliveries.values_list("destination", flat=True))
     listening = [each for each in all_destinations() if each.key in told and each.enabled]
-    _queue(alert, Event.RESOLVED, ending(alert.kind, alert.opened_at, now), listening, now)
+    _queue(alert, Event.RESOLVED, ending(alert.resolution, alert.opened_at, now), listening, now)
 
 
 def queue_test(destination: Destination) -> Delivery:

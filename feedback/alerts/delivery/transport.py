@@ -9,6 +9,7 @@ from apprise.plugins import url_to_dict
 from apprise.result import AppriseResultStatus
 
 from feedback.alerts.delivery.messages import Message
+from feedback.alerts.delivery.pagers import close_by_alias, with_incident
 from feedback.models import Event, Severity
 
 TIMEOUT_S = 20
@@ -29,7 +30,10 @@ VERBATIM_SCHEMES = frozenset(("json", "jsons", "xml", "xmls", "form", "forms", "
 MENTION = re.compile(r"(<|@)(?=\S)")
 ZERO_WIDTH_SPACE = "\u200b"
 
-UNUSABLE = "Apprise cannot use this URL: check its scheme and parts against Apprise's list of services."
+UNUSABLE = (
+    "Apprise cannot use this URL: write a webhook's whole address, as in https://example.com/hook, or "
+    "check its scheme and parts against Apprise's list of services."
+)
 CAUSES = {
     r"error=(\d{3})\b": "The service answered with HTTP status {}.",
     r"(?i)connection refused": "The connection was refused.",
@@ -57,6 +61,8 @@ def send(url: str, message: Message, *, trusted: bool) -> str:
         plugin = _plugin(parts, trusted=trusted, incident=message.incident)
     except UnusableUrl as problem:
         return str(problem)
+    if message.event == Event.RESOLVED:
+        close_by_alias(plugin, parts["schema"])
     title, body = (
         text if parts["schema"] in VERBATIM_SCHEMES else MENTION.sub(rf"\1{ZERO_WIDTH_SPACE}", text)
         for text in (message.title, message.body)
@@ -70,7 +76,7 @@ def send(url: str, message: Message, *, trusted: bool) -> str:
 
 
 def _parts(url: str, *, trusted: bool) -> dict[str, Any]:
-    parts: dict[str, Any] | None = url_to_dict(url)  # type: ignore[no-untyped-call]
+    parts: dict[str, Any] | None = url_to_dict(url) or url_to_dict(_as_webhook(url))  # type: ignore[no-untyped-call]
     if not parts:
         raise UnusableUrl(UNUSABLE)
     if not trusted and parts["schema"] in LOCAL_SCHEMES:
@@ -80,14 +86,20 @@ def _parts(url: str, *, trusted: bool) -> dict[str, Any]:
     return parts
 
 
+def _as_webhook(url: str) -> str:
+    """A web address of no service that Apprise knows gets JSON. Apprise passes on only the parameters marked with `-`.
+
+    >>> _as_webhook("https://example.com/hook?token=abc&v=2")
+    'jsons://example.com/hook?-token=abc&-v=2'
+    """
+    address, mark, query = re.sub(r"(?i)^http(?=s?://)", "json", url).partition("?")
+    return address + mark + "&".join(f"-{each}" for each in query.replace("+", "%20").split("&") if each)
+
+
 def _plugin(parts: dict[str, Any], *, trusted: bool, incident: str = "") -> NotifyBase:
     no_files: dict[str, Any] = {} if trusted else {"allow_path": [], "allow_url": []}
     asset = AppriseAsset(app_id="SLAR Console", app_desc="SLAR Console", http_redirects=False, **no_files)
-    # Left alone, a pager would open a second incident to say that the first is over.
-    pager = {"dedup": incident, "entity_id": incident}
-    if parts["schema"] in ("pagerduty", "pagertree", "signl4"):
-        pager["action"] = "map"
-    plugin = Apprise.instantiate(parts | {name: parts.get(name) or value for name, value in pager.items()}, asset)
+    plugin = Apprise.instantiate(with_incident(parts, incident), asset)
     if plugin is None:
         raise UnusableUrl(UNUSABLE)
     return plugin

@@ -2,12 +2,13 @@ import io
 import logging
 
 import pytest
-from apprise.plugins import pagerduty, slack
+from apprise.plugins import jira, opsgenie, pagerduty, pagertree, signl4, slack
 
 from feedback.alerts.delivery import sender, transport
 from feedback.alerts.delivery.messages import Message
 from feedback.models import Channel, Delivery
-from tests.support.alerting import deliver_and_wait, find, make_alert, make_channel
+from routing import clock
+from tests.support.alerting import deliver_and_wait, find, finding, make_alert, make_channel
 from tests.support.load import CONFIGURATION
 from tests.support.making import edit, later
 from tests.support.processes import free_port
@@ -63,13 +64,71 @@ def test_names_call_nobody_in_slack(task, webhook, monkeypatch, options):
 
 def test_pagerduty_closes_the_incident_that_it_opened(task, webhook, monkeypatch):
     monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", f"http://{webhook.address}")
-    make_channel("pager", "pagerduty://integration@apikey")
+    open_and_resolve(task, "pagerduty://integration@apikey")
+    assert [each["event_action"] for each in webhook.received] == ["trigger", "resolve"]
+    assert len({each["dedup_key"] for each in webhook.received}) == 1
+
+
+def open_and_resolve(task, url):
+    make_channel("pager", url)
     make_alert(task)
     resolve()
     deliver_and_wait()
     deliver_and_wait()
-    assert [each["event_action"] for each in webhook.received] == ["trigger", "resolve"]
-    assert len({each["dedup_key"] for each in webhook.received}) == 1
+    assert [each.state for each in Delivery.objects.all()] == ["Sent", "Sent"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "apis"), [("opsgenie", opsgenie.OPSGENIE_API_LOOKUP), ("jira", jira.JIRA_API_LOOKUP)]
+)
+def test_opsgenie_and_jira_close_by_alias_and_get_a_test(task, webhook, monkeypatch, scheme, apis):
+    for region in apis:
+        monkeypatch.setitem(apis, region, f"http://{webhook.address}/{region}")
+    webhook.status, webhook.reply = 202, b'{"requestId": "not the id of the alert"}'
+    open_and_resolve(task, f"{scheme}://apikey?region=eu")
+    assert webhook.paths == ["/eu", f"/eu/{webhook.received[0]['alias']}/close?identifierType=alias"]
+    assert transport.send(f"{scheme}://apikey", Message("test", "", "A test", "Hello", "t"), trusted=False) == ""
+    assert webhook.received[2]["message"] == "A test"
+    webhook.status = 503
+    assert "503" in transport.send(f"{scheme}://apikey", Message("resolved", "", "Over", "Over", "t"), trusted=False)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "url", "incident", "state", "states"),
+    [
+        (signl4.NotifySIGNL4, "signl4://secret", "X-S4-ExternalID", "X-S4-Status", [None, "resolved"]),
+        (pagertree.NotifyPagerTree, "pagertree://int_12345678", "id", "event_type", ["create", "resolve"]),
+    ],
+)
+def test_signl4_and_pagertree_resolve_what_they_opened(
+    task, webhook, monkeypatch, plugin, url, incident, state, states
+):
+    monkeypatch.setattr(plugin, "notify_url", f"http://{webhook.address}")
+    open_and_resolve(task, url)
+    assert [each.get(state) for each in webhook.received] == states
+    assert len({each[incident] for each in webhook.received}) == 1
+
+
+@pytest.mark.parametrize("path", ["/", "/hook/", "/a%20b/c:d@e?Token=A%2Bb%26c&method=get&sp=%2Frun", "/a%2Fb"])
+def test_a_plain_web_address_gets_json_at_that_address(webhook, path):
+    message = Message("opened", "warning", "A title", "A body", "i")
+    assert transport.send(f"http://{webhook.address}{path}", message, trusted=False) == ""
+    assert (webhook.paths, webhook.titles) == ([path], ["A title"])
+
+
+def test_a_new_channel_or_url_hears_once_of_open_alerts_that_it_wants(task, webhook):
+    found = finding(task), finding(task, kind="over_budget", severity="warning", title="Mild")
+    find(*found)
+    channel = make_channel("hook", webhook.url, severity="critical")
+    for _ in range(2):
+        find(*found)
+        deliver_and_wait()
+    assert webhook.titles == ["[Critical] Something broke"]
+    edit(channel, url_set_at=clock.now(), severity="warning")
+    for _ in range(2):
+        find(*found)
+        deliver_and_wait()
+    assert sorted(webhook.titles[1:]) == ["[Critical] Something broke", "[Warning] Mild"]
 
 
 def test_a_failure_is_shown_and_retried_and_the_end_waits_its_turn(task, webhook):

@@ -1,10 +1,11 @@
 import gzip
 
 import pytest
+from django.contrib.auth.models import User
 from django.urls import reverse
 
 from feedback.models import Feedback
-from tests.support.console import audits, client_of, text_of
+from tests.support.console import PASSWORD, audits, client_of, text_of
 
 TASK = "/tasks/support/"
 READ = ["/", TASK, f"{TASK}charts/", f"{TASK}planner/", "/decisions/", "/report/", "/report.csv", "/system/", "/pulse/"]
@@ -65,3 +66,12 @@ def test_plotly_is_served_compressed_and_for_keeps(viewer):
     reply = viewer.get(reverse("plotly"), headers={"Accept-Encoding": "gzip"})
     assert gzip.decompress(reply.content) == viewer.get(reverse("plotly")).content
     assert "immutable" in reply["Cache-Control"]
+
+
+@pytest.mark.parametrize("role", ["Viewers", "Reviewers"])
+def test_anyone_changes_their_own_password(db, role):
+    client, new = client_of(role), dict.fromkeys(("new_password1", "new_password2"), "another long phrase")
+    assert 'href="/password/"' in client.get("/").text
+    assert "entered incorrectly" in text_of(client.post("/password/", new | {"old_password": "wrong"}))
+    assert "is changed" in text_of(client.post("/password/", new | {"old_password": PASSWORD}, follow=True))
+    assert User.objects.get().check_password("another long phrase")

@@ -1,6 +1,6 @@
 import pytest
 
-from feedback.models import Feedback
+from feedback.models import Feedback, Settlement
 from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
 from routing.models import PromptText, ResponseText
@@ -12,7 +12,8 @@ PAGE = "/tasks/support/review/"
 
 def press(client, page, action):
     shown = page.context["prompt"]
-    sent = {"action": action, "done": page.context["done"], "decision": shown.pk if shown else ""}
+    sent = {"action": action, "decision": shown.pk if shown else ""}
+    sent |= {name: page.context[name] for name in ("done", "control")}
     return client.post(f"{PAGE}verdict/", sent, follow=True)
 
 
@@ -61,6 +62,39 @@ def test_undo_leaves_a_colleagues_later_verdict(reviewer, task):
     press(reviewer, after, "undo")
     settle()
     assert task_statuses([task])[0].assessment.audits == 1
+
+
+def test_undo_brings_back_a_colleagues_earlier_verdict(reviewer, task):
+    audits(task, 1)
+    page = reviewer.get(PAGE)
+    press(client_of("Reviewers", "colleague"), page, "yes")
+    undone = press(reviewer, press(reviewer, page, "no"), "undo")
+    settle()
+    assert Settlement.objects.get().reviewer is True
+    assert "A colleague's verdict on it stands" in text_of(undone)
+
+
+def test_routed_audits_come_first_and_the_control_groups_are_counted_apart(reviewer, task):
+    edit(task, rollout=0.1)
+    routed = {each.pk for each in audits(task, 60) if each.routed}
+    page = reviewer.get(PAGE)
+    assert 0 < len(routed) < 15 and f"to verify the task {len(routed)} " in text_of(page)
+    assert "Enough audits are waiting" not in text_of(page)
+    for _ in routed:
+        assert page.context["prompt"].pk in routed and "do not count" not in text_of(page)
+        page = press(reviewer, page, "yes")
+    assert "are of the control group, so they do not count towards the 30" in text_of(page)
+    assert f"{len(routed) + 1} done, 1 of them in the control group" in text_of(press(reviewer, page, "yes"))
+
+
+@pytest.mark.parametrize(("judged", "served_judged"), [(20, False), (30, True)])
+def test_unjudged_audits_verify_a_task_and_judged_ones_then_check_the_judge(reviewer, task, judged, served_judged):
+    by_judge = {each.pk for each in audited(task, judged, 0, source="judge")}
+    audits(task, 25, seed=1)
+    page = reviewer.get(PAGE)
+    for _ in range(6):
+        assert (page.context["prompt"].pk in by_judge) == served_judged
+        page = press(reviewer, page, "skip")
 
 
 def test_skipping_records_nothing(reviewer, task):
