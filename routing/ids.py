@@ -5,7 +5,7 @@ reach and a task's text policy without reading the database.
 """
 
 import os
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -13,6 +13,7 @@ LOTS = 2**31
 NEW_TASKS = 8
 
 _TIME_SHIFT = 80
+_LAST_MS = 2**47
 _TAG_BITS = 24
 _TAG_MASK = (1 << _TAG_BITS) - 1
 _VERSION_AND_VARIANT = 0x7 << 76 | 0x2 << 62
@@ -27,6 +28,11 @@ class DecisionTag(NamedTuple):
 def first_id_at(at: datetime) -> UUID:
     """Sorts before every id made from `at` on: a range of ids is a range of time."""
     return UUID(int=max(int(at.timestamp() * 1000), 0) << _TIME_SHIFT)
+
+
+def time_of(made: UUID) -> datetime:
+    """To the millisecond. An id that was made elsewhere may hold any time, so it is kept to what a datetime can."""
+    return datetime.fromtimestamp(min(made.int >> _TIME_SHIFT, _LAST_MS) / 1000, UTC)
 
 
 def new_id(at: datetime, tag: int = 0) -> UUID:

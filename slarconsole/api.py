@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 from django.urls import path
 
-from feedback.api import alerts, decisions, feedback, langfuse, tasks
+from feedback.api import alerts, decision_lists, decisions, feedback, langfuse, tasks
 from routing.api import erasure, outcome, route
 from routing.api.schemas import new_api
 
@@ -12,7 +12,7 @@ api = new_api(
     description="Ask which model to use, then report how it went and what the user thought.",
     urls_namespace="api",
 )
-for module in (route, outcome, erasure, feedback, decisions, tasks, alerts):
+for module in (route, outcome, erasure, feedback, decision_lists, decisions, tasks, alerts):
     api.add_router("", module.router)
 
 langfuse_api = new_api(urls_namespace="langfuse", docs_url=None, openapi_url=None)

@@ -1,16 +1,18 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from uuid import UUID
 
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from feedback.intake.record import feedback_of, latest_by_source
+from feedback.intake.record import feedback_by_decision, latest_by_source
+from feedback.models import Feedback
 from routing.api.handler import ApiRequest
 from routing.api.schemas import REFUSALS
 from routing.http.errors import unknown_decision
 from routing.ids import parse_id
-from routing.models import Decision, LanguageModel, Outcome, Scope
+from routing.log.bulk import among
+from routing.models import Decision, LanguageModel, Outcome, Scope, Task
 from routing.process.config_cache import Caller
 
 router = Router(tags=["Read"])
@@ -33,6 +35,7 @@ class OutcomeReport(BaseModel):
     cache_write_tokens: int
     usage_estimated: bool
     cost_usd: float | None
+    further_usd: float = Field(description="What its other paid calls cost, such as a rejected reply.")
     latency_ms: float | None
     first_token_ms: float | None
 
@@ -53,6 +56,7 @@ class DecisionOut(BaseModel):
     reference: str | None
     conversation: str | None
     user: str | None
+    tags: dict[str, str]
     regenerates: UUID | None
     continues: UUID | None = Field(description="The step whose tool calls this request answers.")
     input_tokens: int
@@ -78,18 +82,23 @@ def _filled(schema: type[BaseModel], record: object, **given: object) -> dict[st
     return {name: given[name] if name in given else getattr(record, name) for name in schema.model_fields}
 
 
-def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
-    decision = decision_id and Decision.objects.select_related("task", "outcome").filter(pk=decision_id).first()
-    if not decision or not caller.reaches(decision.task_id):
-        raise unknown_decision()
-    names: Mapping[int, str] = dict(LanguageModel.objects.values_list("pk", "name"))
+def described(decisions: Sequence[Decision]) -> list[DecisionOut]:
+    slugs, names = (
+        dict(each) for each in (Task.objects.values_list("pk", "slug"), LanguageModel.objects.values_list("pk", "name"))
+    )
+    stored = Feedback.objects.filter(decision__in=among(decision.pk for decision in decisions)).select_related("key")
+    feedback = feedback_by_decision(stored.order_by("received_at", "pk"))
+    return [_described(each, slugs[each.task_id], names, feedback.get(each.pk, [])) for each in decisions]
+
+
+def _described(decision: Decision, slug: str, names: Mapping[int, str], feedback: Sequence[Feedback]) -> DecisionOut:
     outcome: Outcome | None = getattr(decision, "outcome", None)
-    feedback = feedback_of(decision)
     latest = latest_by_source(feedback)
     fields = _filled(
         DecisionOut,
         decision,
-        task=decision.task.slug,
+        task=slug,
+        tags=decision.tags or {},
         model=names[decision.model_id],
         proposed_model=names[decision.proposed_model_id],
         predicted_satisfaction=decision.candidates[0].predicted,
@@ -104,6 +113,13 @@ def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
         ],
     )
     return DecisionOut.model_validate(fields)
+
+
+def _describe(decision_id: UUID | None, caller: Caller) -> DecisionOut:
+    decision = decision_id and Decision.objects.select_related("outcome").filter(pk=decision_id).first()
+    if not decision or not caller.reaches(decision.task_id):
+        raise unknown_decision()
+    return described([decision])[0]
 
 
 @router.get("/decisions/{id}", response={200: DecisionOut, **REFUSALS}, summary="Read a decision")

@@ -50,10 +50,12 @@ class TaskOut(BaseModel):
     backlog: float
     price: float | None
     cost_usd: float = Field(description="Model spend. A decision without an outcome counts at its expected cost.")
-    judge_cost_usd: float
-    trial_cost_usd: float = Field(description="Replies that only the judge saw, and its verdicts on them.")
+    judge_cost_usd: float = Field(description="Every verdict, on audits and on trials.")
+    trial_cost_usd: float = Field(description="Replies that only the judge saw.")
+    evaluation_cost_usd: float = Field(description="The replies and verdicts of evaluations.")
+    spend_usd: float = Field(description="The four costs above together.")
     saving_usd: float | None = Field(
-        description="Against the safe model, net of trials and the judge. Null if nothing was routed."
+        description="Against the safe model, net of the judge, trials and evaluations. Null if nothing was routed."
     )
     saving_against: list[str] = Field(description="The safe models of the window, the earliest first.")
     feedback_rate: float = Field(description="The share of answers that their user rated.")
@@ -93,6 +95,8 @@ def _described(task_status: TaskStatus) -> TaskOut:
             "cost_usd": usage.sum("cost_usd"),
             "judge_cost_usd": usage.sum("judge_cost_usd"),
             "trial_cost_usd": usage.sum("trial_cost_usd"),
+            "evaluation_cost_usd": usage.sum("evaluation_cost_usd"),
+            "spend_usd": usage.spend_usd,
             "saving_usd": task_status.saving and task_status.saving.usd,
             "saving_against": task_status.saving.against if task_status.saving else [],
             "feedback_rate": usage.ratings / max(usage.sum("answered"), 1),

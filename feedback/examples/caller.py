@@ -7,8 +7,11 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from feedback.examples.budget import Budget
+from feedback.models import Purpose
+from routing.engine.costs import Tokens
 from routing.formatting import usd
 from routing.models import LanguageModel
+from routing.models.decision import FurtherCall
 from routing.process.limits import Limits
 from routing.upstream.failures import Failure, Fault
 
@@ -22,8 +25,14 @@ T = TypeVar("T")
 
 
 class Caller:
-    def __init__(self, budget: Budget, limits: Limits, before_call: Callable[[], Awaitable[None]]) -> None:
-        self.budget, self._limits, self._before_call = budget, limits, before_call
+    def __init__(
+        self,
+        budget: Budget,
+        limits: Limits,
+        before_call: Callable[[], Awaitable[None]],
+        bill: Callable[[FurtherCall], Awaitable[None]],
+    ) -> None:
+        self.budget, self._limits, self._before_call, self._bill = budget, limits, before_call, bill
         self.stopped = False
         self.given_up: set[LanguageModel] = set()
         self._cap_note = ""
@@ -34,9 +43,9 @@ class Caller:
         self._causes: dict[LanguageModel, str] = {}
 
     async def call(
-        self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, float]]]
+        self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, Tokens]]]
     ) -> T | None:
-        """`ask` gives its result and what that cost. None if it failed, or was never made."""
+        """`ask` gives its result and the tokens that it used. None if it failed, or was never made."""
         async with self._room_at(model):
             for pause_s in (*PAUSES_S, None):
                 try:
@@ -86,25 +95,28 @@ class Caller:
                 self._limits.count_call(model, -1)
 
     async def _try(
-        self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, float]]]
+        self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, Tokens]]]
     ) -> T | None:
         if self.stopped or model in self.given_up:
             return None
         if not await self.budget.hold(most_usd):
             self._cap_note = f"Stopped at the cap: the next call to {model} could cost up to {usd(most_usd)}."
             return None
-        cost_usd = 0.0
+        tokens, cost_usd = Tokens(0, 0), 0.0
         try:
             await self._before_call()
             if self.stopped:
                 return None
-            result, cost_usd = await ask()
+            result, tokens = await ask()
+            cost_usd = model.prices.usd(tokens)
         except Failure as failure:
             cost_usd = most_usd * failure.maybe_billed
             self._doubtful_usd += cost_usd
             raise
         finally:
             self.budget.settle(most_usd, cost_usd)
+            if cost_usd or tokens.input:
+                await self._bill(FurtherCall(model.pk, tokens, cost_usd, Purpose.EVALUATION))
         if result is not None:
             self._in_a_row[model] = 0
         return result

@@ -9,6 +9,7 @@ from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
+from feedback.examples.billing import bill
 from feedback.examples.budget import Budget
 from feedback.examples.caller import Caller
 from feedback.examples.evaluation import Evaluation
@@ -59,7 +60,9 @@ class _Run:
     def __init__(self, evaluation: Evaluation, watch: Watch, budget: Budget, done: int) -> None:
         self._evaluation, self._watch, self._done = evaluation, watch, done
         self._limits, self._cache = Limits(), SharedCache()
-        self._caller = Caller(budget, self._limits, self._report)
+        self._caller = Caller(
+            budget, self._limits, self._report, lambda call: self._stored(partial(bill, evaluation.task, call))
+        )
         self._endpoints, self._database = Endpoints(), DatabaseThreads("evaluation", 1)
         self._reader = QuestionReader()
         self._interrupted, self._reported_at = False, 0.0
@@ -123,11 +126,11 @@ class _Run:
             self._caller.failed(model, "the prompt is longer than its context", blamed=False)
             return
 
-        async def ask() -> tuple[tuple[str, Tokens, bool], float]:
+        async def ask() -> tuple[tuple[str, Tokens, bool], Tokens]:
             reply, whole = ModelReply(), await endpoint.complete({"messages": prompt.messages, "max_tokens": limit})
             reply.take_whole(whole)
             tokens = reply.usage(lambda: Tokens(sent, 0)).tokens
-            return (storable(reply.text, KEPT_CHARS), tokens, _was_cut(whole)), model.prices.usd(tokens)
+            return (storable(reply.text, KEPT_CHARS), tokens, _was_cut(whole)), tokens
 
         if answer := await self._caller.call(model, most_usd(model.prices, sent, limit), ask):
             text, tokens, cut = answer
@@ -149,11 +152,11 @@ class _Run:
             self._caller.failed(judge, "the prompt and its reply are longer than its context", blamed=False)
             return None
 
-        async def ask() -> tuple[bool | None, float]:
+        async def ask() -> tuple[bool | None, Tokens]:
             heard = await hear(endpoint, question, material)
             if heard.satisfied is None:
                 self._caller.failed(judge, "its reply held no verdict", blamed=True)
-            return heard.satisfied, heard.cost_usd
+            return heard.satisfied, heard.tokens
 
         return await self._caller.call(judge, most_verdict_usd(judge.prices, question), ask)
 

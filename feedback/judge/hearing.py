@@ -18,6 +18,7 @@ class Heard(NamedTuple):
     cost_usd: float
     reason: str = ""  # In the judge's words, which may quote the text under review.
     error: str = ""  # Why there is no verdict, in our own words.
+    tokens: Tokens = Tokens(0, 0)
 
 
 def expected_tokens(question: dict[str, Any]) -> Tokens:
@@ -42,13 +43,15 @@ async def hear(endpoint: Endpoint, question: dict[str, Any], material: Material)
     cost_usd = endpoint.model.prices.usd(tokens)
     # Only its reply shows some servers to be of a kind that silently drops what does not fit.
     if expected.input > (endpoint.context_tokens or inf):
-        return Heard(None, cost_usd, error="the request did not fit its context; set its context_tokens")
+        return Heard(None, cost_usd, error="the request did not fit its context; set its context_tokens", tokens=tokens)
     satisfied, reason = read_verdict(answer.text, *material.texts), read_reason(answer.text)
     if satisfied is not None:
-        return Heard(satisfied, cost_usd, reason)
+        return Heard(satisfied, cost_usd, reason, tokens=tokens)
     if tokens.output >= (limit := question["max_tokens"]):
-        return Heard(None, cost_usd, reason, f"its reply reached the limit of {limit:,} tokens before a verdict")
-    return Heard(None, cost_usd, reason, "its reply held no verdict" if reason else "its reply was empty")
+        return Heard(
+            None, cost_usd, reason, f"its reply reached the limit of {limit:,} tokens before a verdict", tokens
+        )
+    return Heard(None, cost_usd, reason, "its reply held no verdict" if reason else "its reply was empty", tokens)
 
 
 async def _ask(endpoint: Endpoint, question: dict[str, Any]) -> Any:

@@ -108,6 +108,7 @@ def record(case: Case, result: Result, heard: Heard) -> None:
     # The reason may quote the text, so it is kept with the text, and is erased and expires with it.
     ResponseText.objects.filter(pk=decision_id).update(judge_reason=heard.reason)
     about = {"decision_id": decision_id, "cost_usd": heard.cost_usd, "judge_revision": task.judge_revision}
+    about |= {"judge_model_id": task.judge_model_id, "judge_tokens": [int(count) for count in heard.tokens]}
     write_records([new_feedback(Signal.AUDIT, at=clock.now(), source=Source.JUDGE, satisfied=heard.satisfied, **about)])
     if heard.satisfied is None:
         note_failure(task, heard.error)

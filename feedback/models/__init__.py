@@ -7,14 +7,17 @@ from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
 from feedback.models.job import Job
 from feedback.models.judge_call import JudgeCall, JudgeTrouble
+from feedback.models.purpose import Purpose
 from feedback.models.rollup import Cut, Rollup
 from feedback.models.settlement import Progress, Settlement
+from feedback.models.tagging import CountedTag, Tagging, TagValue
 from feedback.models.trial import Trial
 
 __all__ = [
     "Alert",
     "AlertKind",
     "Channel",
+    "CountedTag",
     "Cut",
     "Delivery",
     "Event",
@@ -27,10 +30,13 @@ __all__ = [
     "PaidReply",
     "Progress",
     "PromptUpload",
+    "Purpose",
     "Rollup",
     "Settlement",
     "Severity",
     "Signal",
     "Source",
+    "TagValue",
+    "Tagging",
     "Trial",
 ]

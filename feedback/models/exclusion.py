@@ -1,9 +1,12 @@
+from datetime import timedelta
 from typing import Any
 
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from routing.models import ApiKey, Task
+from feedback.models.feedback import Feedback
+from routing.ids import first_id_at
+from routing.models import ApiKey, Decision, Task
 from routing.models.links import MAX_ID_CHARS
 
 
@@ -60,3 +63,20 @@ class Exclusion(models.Model):
         progress = Exclusion.objects.filter(pk=self.pk, lifted=self.lifted).values_list("marked_at", "applied_at")
         self.marked_at, self.applied_at = progress.first() or (None, None)
         super().save(*args, **kwargs)
+
+    def decisions(self) -> "models.QuerySet[Decision]":
+        """Those that it matches, and with a key those that the key sent feedback on."""
+        decisions = Decision.objects.all()
+        if self.task_id:
+            decisions = decisions.filter(task=self.task_id)
+        if self.user:
+            decisions = decisions.filter(user=self.user)
+        if self.key_id:
+            rated = Feedback.objects.filter(decision=models.OuterRef("pk"), key=self.key_id)
+            decisions = decisions.filter(models.Q(key=self.key_id) | models.Exists(rated))
+        # A range of ids is a range of time, to the millisecond, and has an index.
+        if self.start:
+            decisions = decisions.filter(pk__gte=first_id_at(self.start), created_at__gte=self.start)
+        if self.end:
+            decisions = decisions.filter(pk__lt=first_id_at(self.end + timedelta(seconds=1)), created_at__lt=self.end)
+        return decisions

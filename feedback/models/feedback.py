@@ -3,7 +3,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import models
 
-from routing.models import ApiKey, Decision, Task
+from routing.models import ApiKey, Decision, LanguageModel, Task
 from routing.models.links import LOOSE, caller_id
 from routing.models.record import Record
 
@@ -38,6 +38,8 @@ class Feedback(Record):
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, related_name="+", **LOOSE)
     cost_usd = models.FloatField(default=0)  # What a judge charged for it.
     judge_revision = models.IntegerField(default=0)  # Of the task's judge that gave it.
+    judge_model = models.ForeignKey(LanguageModel, null=True, related_name="+", **LOOSE)  # If this service called it.
+    judge_tokens = models.JSONField(null=True)  # The four counts of `Tokens`.
     score_id = caller_id()  # A Langfuse score's own id, by which it is withdrawn.
 
     class Meta:

@@ -7,10 +7,12 @@ from routing.models.record import Record
 class Cut(models.IntegerChoices):
     """Each cut splits the same decisions in its own way, so sums never mix cuts."""
 
-    MODEL = 0  # A slice is the id of the model that answered.
+    MODEL = 0  # A slice is the id of the model that answered. A further call counts for the model that was called.
     DIFFICULTY = 1  # A slice is a tenth of the predicted difficulty, 0 to 9.
     PREDICTED = 2  # A slice is a tenth of the predicted satisfaction, 0 to 9.
     SAFE_MODEL = 3  # A slice is the id of the model that the saving was measured against. It has no evidence.
+    TAG = 4  # A slice is the id of a `TagValue`. It has only requests and costs, of the decisions that have the tag.
+    EVALUATION = 5  # Calls that belong to no decision. A slice is the model's id, and they are read with MODEL.
 
 
 class Rollup(Record):

@@ -2,6 +2,7 @@ import struct
 
 from django.db import models
 
+from feedback.models.tagging import TagValue
 from routing.models import LanguageModel, Task
 from routing.models.links import LOOSE, caller_id, decision_key
 from routing.models.record import Record
@@ -13,6 +14,7 @@ KINDS = {
     "audited": models.Q(audit=True),
     "rejected": models.Q(reviewer=False) | models.Q(reviewer__isnull=True, judge=False),
     "failed": models.Q(failed=True),
+    "excluded": models.Q(excluded=True),
 }
 # An answer's sums over its turn, by their names in the engine's rows, and what the steps before it cost.
 TURN_COLUMNS = (
@@ -53,12 +55,14 @@ class Settlement(Record):
     cache_write_tokens = models.IntegerField(default=0)
     tokens_counted = models.BooleanField(default=False)  # By the model, and not estimated.
     turn_totals = models.BinaryField(null=True)  # Only for an answer that follows steps.
-    cost_usd = models.FloatField()  # The expected cost until an outcome is reported.
+    cost_usd = models.FloatField()  # With its further calls. The expected cost until an outcome is reported.
     cost_reported = models.BooleanField()
     safe_model = models.ForeignKey(LanguageModel, null=True, related_name="+", **LOOSE)  # Null: counted by 0.1.0.
     safe_cost_usd = models.FloatField(default=0)
     judge_cost_usd = models.FloatField()
     trial_cost_usd = models.FloatField(default=0)
+    stored_calls = models.JSONField(null=True)  # Each `FurtherCall` that the three costs above include.
+    tag_value = models.ForeignKey(TagValue, null=True, related_name="+", **LOOSE)  # Of the task's report tag.
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
 

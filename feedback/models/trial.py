@@ -1,6 +1,9 @@
 from django.db import models
 
+from feedback.models.purpose import Purpose
+from routing.engine.costs import Tokens
 from routing.models import Decision, LanguageModel, Task
+from routing.models.decision import FurtherCall
 from routing.models.links import LOOSE
 
 
@@ -14,6 +17,7 @@ class Trial(models.Model):
     judge_revision = models.IntegerField()
     called_at = models.DateTimeField()
     cost_usd = models.FloatField()  # The reply's and its verdict's. The most that they can cost, until `done`.
+    stored_calls = models.JSONField(default=list)  # Once `done`: the `FurtherCall` of each that was paid for.
     done = models.BooleanField(default=False)
     satisfied = models.BooleanField(null=True)
     input_tokens = models.IntegerField(null=True)  # As the model counted them.
@@ -25,3 +29,8 @@ class Trial(models.Model):
 
     def __str__(self) -> str:
         return f"{self.decision_id}: {self.model_id}"
+
+    def pay(self, model_id: int, tokens: Tokens, cost_usd: float, purpose: Purpose) -> None:
+        if cost_usd or tokens.input:
+            self.cost_usd += cost_usd
+            self.stored_calls.append(FurtherCall(model_id, tokens, cost_usd, purpose.value).as_json())

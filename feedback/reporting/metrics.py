@@ -40,8 +40,9 @@ OF_EACH_MODEL = {
     "failed_calls": ("Failed calls to date, also where a fallback answered.", "errors"),
 }
 OF_EACH_TASK = {
-    "judge_spend_usd": ("The judge's spend on audits to date.", "judge_cost_usd"),
-    "trial_spend_usd": ("Spend on trials to date, with their verdicts.", "trial_cost_usd"),
+    "judge_spend_usd": ("Spend to date on verdicts, for audits and trials.", "judge_cost_usd"),
+    "trial_spend_usd": ("Spend to date on the trials' replies.", "trial_cost_usd"),
+    "evaluation_spend_usd": ("Spend to date on evaluations.", "evaluation_cost_usd"),
 }
 FEEDBACK = {"praise": "praise", "complaint": "complaints", "audit": "audits_answered"}
 

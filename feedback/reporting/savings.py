@@ -21,7 +21,7 @@ MIN_COVERAGE = 0.95  # Of requests with a reported cost, and of routed ones on a
 
 @dataclass(frozen=True)
 class Saving:
-    """In USD, net of exploration, trials and the judge. Only one that was measured has a 95% interval."""
+    """In USD, net of all other spend. Only one that was measured has a 95% interval."""
 
     baseline: float  # What the routed requests would have cost on the safe model.
     usd: float

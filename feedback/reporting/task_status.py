@@ -53,20 +53,27 @@ class TaskStatus:
 
     @property
     def status(self) -> str:
-        status = status_of(self.assessment, self.target_in_force)
-        if status != "unverified" and self.steering and self.steering.status == "unreachable":
-            return "unreachable"
-        return status
+        return status_with(self.assessment, self.target_in_force, self.steering)
+
+
+def status_with(assessment: Assessment, target: float, steering: Steering | None) -> str:
+    """What the evidence says, unless the learner has found the target to be out of reach."""
+    status = status_of(assessment, target)
+    return "unreachable" if status != "unverified" and steering and steering.status == "unreachable" else status
 
 
 def level_of(task: Task, safe_level: float = USUAL_LEVEL) -> float:
     return target_at(safe_level, task.target or USUAL_LEVEL, task.max_drop)
 
 
-def task_statuses(tasks: Sequence[Task], now: datetime | None = None) -> list[TaskStatus]:
-    windows = window_totals(tasks, now or clock.now())
+def steering_of(tasks: Sequence[Task]) -> dict[int, Steering]:
     steering: dict[int, Steering] = {}
     for task_id, stored in Snapshot.objects.filter(task__in=tasks).values_list("task_id", "steering"):
         with suppress(ValueError):  # The learner replaces a corrupt snapshot; the evidence stands without it.
             steering[task_id] = Steering.model_validate(stored)
+    return steering
+
+
+def task_statuses(tasks: Sequence[Task], now: datetime | None = None) -> list[TaskStatus]:
+    windows, steering = window_totals(tasks, now or clock.now()), steering_of(tasks)
     return [TaskStatus(task, windows[task.pk], windows[task.pk].sla.assess(), steering.get(task.pk)) for task in tasks]

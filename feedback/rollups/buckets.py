@@ -1,10 +1,13 @@
 """The time buckets of rollups, and how a period is covered by as few of them as possible."""
 
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from django.conf import settings
 
 from feedback.models import Cut
+
+End = TypeVar("End", datetime, None)
 
 MOMENT, FIVE_MINUTES, HOUR, DAY = 10, 300, 3600, 86_400
 
@@ -13,6 +16,8 @@ SPANS = {
     Cut.SAFE_MODEL: (MOMENT, FIVE_MINUTES, HOUR, DAY),
     Cut.DIFFICULTY: (HOUR, DAY),
     Cut.PREDICTED: (HOUR, DAY),
+    Cut.TAG: (FIVE_MINUTES, HOUR, DAY),
+    Cut.EVALUATION: (MOMENT, FIVE_MINUTES, HOUR, DAY),
 }
 KEPT_FOR_S = {MOMENT: DAY, FIVE_MINUTES: 400 * DAY}  # The others are kept for ever.
 
@@ -28,6 +33,25 @@ def floor_to(at: float, span: int) -> int:
 
 def ceil_to(at: float, span: int) -> int:
     return -floor_to(-at, span)
+
+
+def countable(start: datetime, end: End, now: datetime) -> tuple[datetime, End]:
+    """The nearest period that the rollups hold exactly. Periods that meet still meet, so nothing counts twice.
+
+    One that is shorter than a bucket becomes that bucket.
+    """
+
+    def finest(moment: datetime) -> int:
+        return spans_kept(Cut.MODEL, moment.timestamp(), now.timestamp())[0]
+
+    def edge(moment: datetime, buckets_later: float) -> datetime:
+        span = finest(moment)
+        return datetime.fromtimestamp(floor_to(moment.timestamp() + buckets_later * span, span), UTC)
+
+    if end is None:
+        return edge(start, 0.5), None
+    first, last = edge(start, 0.5), edge(end, 0.5)
+    return (first, last) if first < last else (edge(start, 0), edge(start, 1))
 
 
 def cover(start: int, end: int, spans: tuple[int, ...]) -> list[tuple[int, int, int]]:

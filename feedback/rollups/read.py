@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import reduce
+from itertools import islice
 from operator import or_
 
 import numpy as np
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
 from feedback.models import Cut, Rollup
@@ -18,6 +19,8 @@ from routing.engine.arrays import Floats
 from routing.engine.assessment import Assessment, assess
 from routing.engine.evidence import Evidence
 from routing.models import Task
+
+ROWS_AT_ONCE = 20_000
 
 Ints = NDArray[np.int64]
 
@@ -73,6 +76,12 @@ class Totals:
         return assess(self.strata())
 
 
+def _stored(tasks: Sequence[Task], runs: Iterable[tuple[int, int, int]], cut: Cut) -> QuerySet[Rollup]:
+    ids, cuts = [task.pk for task in tasks], [cut, Cut.EVALUATION] if cut == Cut.MODEL else [cut]
+    wanted = [Q(task__in=ids, cut__in=cuts, span=span, start__gte=first, start__lt=end) for span, first, end in runs]
+    return Rollup.objects.filter(reduce(or_, wanted)) if wanted else Rollup.objects.none()
+
+
 def read_runs(
     tasks: Sequence[Task], runs: Iterable[tuple[int, int, int]], *, cut: Cut = Cut.MODEL, to_date: bool
 ) -> dict[int, Totals]:
@@ -80,9 +89,7 @@ def read_runs(
 
     Where the judge's record was started afresh in or before the period, earlier verdicts are no evidence.
     """
-    ids = [task.pk for task in tasks]
-    wanted = [Q(task__in=ids, cut=cut, span=span, start__gte=first, start__lt=end) for span, first, end in runs]
-    found = Rollup.objects.filter(reduce(or_, wanted)) if wanted else Rollup.objects.none()
+    found = _stored(tasks, runs, cut)
     rows = list(found.values_list("task_id", "start", "routed", "slice", "judge_revision", "usage", "evidence"))
     task_id, start, routed, slices, judge = np.array([row[:5] for row in rows], dtype=np.int64).reshape(-1, 5).T
     usage, evidence = Usage.from_bytes([row[5] for row in rows]), Evidence.from_bytes([row[6] for row in rows])
@@ -101,13 +108,29 @@ def totals_of(
     tasks: Sequence[Task], start: datetime, end: datetime | None = None, *, cut: Cut = Cut.MODEL
 ) -> dict[int, Totals]:
     """From `start` to `end`, or to date. Both ends widen to the finest bucket that is still kept there."""
+    first, last = _widened(start, end, cut)
+    return read_runs(tasks, cover(first, last, SPANS[cut]), cut=cut, to_date=last > clock.now().timestamp())
+
+
+def usage_by_slice(task: Task, start: datetime, end: datetime, *, cut: Cut) -> tuple[Ints, Usage]:
+    """For a cut that may have many thousands of slices: its rows are summed as they are read."""
+    stored = _stored([task], cover(*_widened(start, end, cut), SPANS[cut]), cut)
+    rows = stored.values_list("slice", "usage").iterator(ROWS_AT_ONCE)
+    slices, sums = np.zeros((0, 1), np.int64), np.zeros((0, len(Usage.COLUMNS)))
+    while some := list(islice(rows, ROWS_AT_ONCE)):
+        more, usage = zip(*some, strict=True)
+        slices, sums = sum_by(np.append(slices, more)[:, None], np.vstack([sums, Usage.from_bytes(usage).values]))
+    return slices[:, 0], Usage(sums)
+
+
+def _widened(start: datetime, end: datetime | None, cut: Cut) -> tuple[int, int]:
     now = clock.now().timestamp()
     first = floor_to(start.timestamp(), spans_kept(cut, start.timestamp(), now)[0])
     if end is None:
         last = ceil_to(now + HOUR, DAY)
     else:
         last = ceil_to(end.timestamp(), spans_kept(cut, end.timestamp(), now)[0])
-    return read_runs(tasks, cover(first, last, SPANS[cut]), cut=cut, to_date=last > now)
+    return first, last
 
 
 def window_start(window_days: int, now: datetime) -> datetime:

@@ -1,7 +1,7 @@
 """Rollups along a time axis: what happened in each step, and how the SLA window stood when the step ended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
@@ -23,24 +23,26 @@ MAX_BUCKETS = 400  # Of one span, for one axis. With the number of steps, this b
 @dataclass(frozen=True, eq=False)
 class Axis:
     edges: Ints  # Unix times: step `i` runs from edge `i` to edge `i + 1`.
+    step: int
     now: float
 
     @classmethod
     def over(cls, start: datetime, end: datetime, *, now: datetime, steps: int) -> "Axis":
-        """The finest axis with at most about `steps` steps that the rollups can still fill."""
+        """The finest axis with at most about `steps` whole steps that the rollups can still fill."""
         first, last = start.timestamp(), min(end, now).timestamp()
         spans = [span for span in spans_kept(Cut.MODEL, first, now.timestamp()) if last - first <= MAX_BUCKETS * span]
         least = max((last - first) / steps, min(spans, default=DAY))
         step = next((step for step in STEPS_S if step >= least), ceil_to(least, DAY))
         origin = floor_to(first, step)
-        return cls(np.arange(origin, max(ceil_to(last, step), origin + step) + 1, step), now.timestamp())
+        return cls(np.arange(origin, max(ceil_to(last, step), origin + step) + 1, step), step, now.timestamp())
+
+    def within(self, start: datetime, end: datetime | None) -> "Axis":
+        """With its first and last step cut to a period that is `countable`."""
+        last = min(end.timestamp(), self.edges[-1]) if end else self.edges[-1]
+        return replace(self, edges=self.edges.clip(int(start.timestamp()), int(last)))
 
     def __len__(self) -> int:
         return len(self.edges) - 1
-
-    @property
-    def step(self) -> int:
-        return int(self.edges[1] - self.edges[0])
 
     @property
     def ends(self) -> Floats:
@@ -65,7 +67,7 @@ class Timeline:
 
     def step_of(self, totals: Totals) -> Ints:
         """For each row of `totals`, which is a part of `self.totals`."""
-        return (totals.start - int(self.axis.edges[0])) // self.axis.step
+        return self.axis.edges.searchsorted(totals.start, side="right") - 1
 
     def per_step(self, totals: Totals, *columns: str) -> Floats:
         """The sum of some usage columns in each step."""

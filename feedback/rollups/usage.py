@@ -39,7 +39,11 @@ class Usage(Tally):
         "steps",
         "cached_tokens",
         "cache_write_tokens",
-        "trial_cost_usd",
+        "trial_cost_usd",  # The trials' replies. Their verdicts are the judge's.
+        "evaluation_cost_usd",
+        "further_calls",  # This model's calls that gave no request its reply. By model only.
+        "estimated_calls",  # Their provider gave no token counts.
+        "capped_and_excluded",
     )
 
     def sum(self, column: str) -> float:
@@ -63,8 +67,8 @@ class Usage(Tally):
 
     @property
     def evidence_usd(self) -> float:
-        """Spent on calls that no user saw."""
-        return self.sum("judge_cost_usd") + self.sum("trial_cost_usd")
+        """Spent on calls that served no request."""
+        return self.sum("judge_cost_usd") + self.sum("trial_cost_usd") + self.sum("evaluation_cost_usd")
 
     @property
     def spend_usd(self) -> float:

@@ -18,6 +18,7 @@ class Facts(NamedTuple):
     reference: str | None
     conversation: str | None
     user: str | None
+    tags: dict[str, str] | None
     regenerates: UUID | None
     continues: UUID | None
     turn: UUID | None

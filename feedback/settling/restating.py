@@ -1,25 +1,28 @@
 """How a decision counts, given its outcome and its feedback so far."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import nan
+from uuid import UUID
 
 import numpy as np
-from django.db.models import Sum
 
 from feedback.intake.record import feedback_by_decision, latest_by_source
-from feedback.models import Exclusion, Feedback, Progress, Settlement, Source, Trial
+from feedback.models import Exclusion, Feedback, Progress, Purpose, Settlement, Source, Trial
 from feedback.models.settlement import TURN_TOTALS
 from feedback.rollups.usage import Usage
 from feedback.settling.facts import Facts
 from feedback.settling.pricing import PriceHistory, safe_cost_usd, safe_model_id
+from feedback.settling.tags import report_tag_values
 from feedback.settling.turns import Member, Turns
+from routing.engine.costs import Tokens
 from routing.engine.evidence import Evidence
 from routing.ids import lot_of
 from routing.log.bulk import among
 from routing.models import Outcome, Reason
-from routing.models.decision import unpack_candidates
+from routing.models.decision import FurtherCall, unpack_candidates
 
 LEAST_STEP_WAIT = timedelta(seconds=10)
 LONGEST_STEP_WAIT = timedelta(minutes=15)
@@ -77,7 +80,10 @@ class _News:
         self.outcomes = {outcome.decision_id: outcome for outcome in Outcome.objects.filter(pk__in=ids)}
         self._feedback = feedback_by_decision(Feedback.objects.filter(decision__in=ids))
         trials = Trial.objects.filter(decision__in=among(facts.id for facts in decisions if facts.audit), done=True)
-        self._trials_usd = dict(trials.values_list("decision").annotate(Sum("cost_usd")))
+        self._trial_calls: dict[UUID, list[FurtherCall]] = defaultdict(list)
+        for decision_id, calls in trials.values_list("decision", "stored_calls"):
+            self._trial_calls[decision_id] += map(FurtherCall.from_json, calls)
+        self._tag_values = report_tag_values(decisions)
         self._exclusions = list(Exclusion.objects.filter(lifted=False))
 
     def settlement(self, facts: Facts) -> Settlement:
@@ -104,7 +110,7 @@ class _News:
             cost_reported=False,
             safe_model_id=safe_model_id(facts),
             safe_cost_usd=facts.safe_cost_usd / facts.expected_calls,
-            trial_cost_usd=self._trials_usd.get(facts.id, 0),
+            tag_value_id=self._tag_values.get(facts.id),
             judge_revision=facts.judge_revision,
             rater=facts.user or facts.conversation,
             usage_columns=len(Usage.COLUMNS),
@@ -115,6 +121,7 @@ class _News:
         if steps:
             settlement.turn_totals = self._turn_totals(facts, steps)
         self._add_feedback(settlement, facts, steps)
+        self._add_further_calls(settlement, outcome)
         explored = (steps[-1] if steps else facts).reason == Reason.EXPLORED
         declared = facts.ratings_are_random and settlement.rating is not None
         settlement.probe = not is_step and (facts.audit or explored or declared)
@@ -138,6 +145,19 @@ class _News:
             prices = self._prices.at(settlement.safe_model_id, outcome.reported_at)
             settlement.safe_cost_usd = safe_cost_usd(facts, outcome, prices)
 
+    def _add_further_calls(self, settlement: Settlement, outcome: Outcome | None) -> None:
+        feedback, tried = self._feedback.get(settlement.pk, ()), self._trial_calls.get(settlement.pk, ())
+        verdicts = [
+            FurtherCall(each.judge_model_id, Tokens(*each.judge_tokens or (0, 0)), each.cost_usd, Purpose.JUDGE.value)
+            for each in feedback
+            if each.judge_model_id and (each.cost_usd or any(each.judge_tokens or ()))
+        ]
+        settlement.cost_usd += outcome.further_usd if outcome else 0
+        settlement.judge_cost_usd = sum(each.cost_usd for each in feedback) + _usd_for(Purpose.JUDGE, tried)
+        settlement.trial_cost_usd = _usd_for(Purpose.TRIAL, tried)
+        calls = (*(outcome.further_calls if outcome else ()), *verdicts, *tried)
+        settlement.stored_calls = [call.as_json() for call in calls] or None
+
     def _turn_totals(self, facts: Facts, steps: Sequence[Member]) -> bytes:
         outcomes = [
             outcome for each in (facts.id, *(step.id for step in steps)) if (outcome := self.outcomes.get(each))
@@ -146,7 +166,7 @@ class _News:
         whole = len(outcomes) > len(steps)
         counted = whole and not any(outcome.usage_estimated for outcome in outcomes)
         estimated = facts.input_tokens + sum(step.input_tokens for step in steps)
-        earlier_usd = sum(each.cost_usd or 0 for each in outcomes if each.decision_id != facts.id)
+        earlier_usd = sum((each.cost_usd or 0) + each.further_usd for each in outcomes if each.decision_id != facts.id)
         sums = sent if counted else nan, cached, written, output if whole else nan
         return TURN_TOTALS.pack(len(steps) + 1, estimated, *sums, earlier_usd)
 
@@ -158,7 +178,6 @@ class _News:
         excluded_keys = {exclusion.key_id for exclusion in self._exclusions if _covers(exclusion, facts)}  # None: any.
         heard = [entry for entry in feedback if entry.key_id is None or entry.key_id not in excluded_keys]
         said = {source: entry.satisfied for source, entry in latest_by_source(heard).items()} if heard else {}
-        settlement.judge_cost_usd = sum(entry.cost_usd for entry in own)
         settlement.judge_revision = max([facts.judge_revision, *(entry.judge_revision for entry in own)])
         settlement.rating = said.get(Source.USER)
         if facts.audit:  # Whoever picks the answers to review brings a bias, so only the router's own draw counts.
@@ -166,6 +185,10 @@ class _News:
         settlement.excluded = len(heard) < len(feedback)
         if excluded_keys & {None, facts.key_id}:
             settlement.answered, settlement.excluded = False, True
+
+
+def _usd_for(purpose: Purpose, calls: Sequence[FurtherCall]) -> float:
+    return sum(call.cost_usd for call in calls if call.purpose == purpose)
 
 
 def _covers(exclusion: Exclusion, facts: Facts) -> bool:

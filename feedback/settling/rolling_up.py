@@ -10,23 +10,48 @@ import numpy as np
 from django.db.models import Q
 from numpy.typing import NDArray
 
-from feedback.models import Cut, Rollup
+from feedback.models import Cut, Rollup, Settlement
 from feedback.rollups.buckets import KEPT_FOR_S, SPANS
-from feedback.rollups.read import sum_by
+from feedback.rollups.read import Ints, sum_by
 from feedback.rollups.usage import Usage
+from feedback.settling.further_calls import cost_of, usage_of_calls
 from feedback.settling.restating import Restatement
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
 from routing.engine.evidence import Evidence
 from routing.models import KeySpend
+from routing.models.decision import FurtherCall
 
 KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")
 GROUPS_PER_QUERY = 100
+# The usage columns of the cuts that hold no evidence.
+PARTIAL_CUTS = {Cut.SAFE_MODEL: Usage.COLUMNS, Cut.TAG: ("requests", "cost_usd", "judge_cost_usd", "trial_cost_usd")}
 
 Deltas = dict[tuple[int, ...], NDArray[np.float64]]
 
 
 def _tenth(share: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.clip(share * 10, 0, 9)
+
+
+def _only(usage_columns: Sequence[str]) -> NDArray[np.bool_]:
+    return np.append(np.isin(Usage.COLUMNS, usage_columns), np.zeros(len(Evidence.COLUMNS), bool))
+
+
+def _for_other_models(settlements: Sequence[Settlement]) -> tuple[Ints, Ints, NDArray[np.float64]]:
+    """What counts for another model than the one that answered: each amount's settlement, its model, and itself.
+
+    A failed call is an error of the model that failed. A further call's cost moves to the model that was called.
+    """
+    errors = [(row, model) for row, each in enumerate(settlements) for model in each.failed_models or ()]
+    stored = [(row, call) for row, each in enumerate(settlements) for call in each.stored_calls or ()]
+    calls = [FurtherCall.from_json(call) for _, call in stored]
+    called = [(row, call.model_id) for (row, _), call in zip(stored, calls, strict=True)]
+    answered = [(row, settlements[row].model_id) for row, _ in stored]
+    rows, models = np.array([*errors, *called, *answered], dtype=np.int64).reshape(-1, 2).T
+    usage = np.vstack(
+        [Usage.of(errors=np.ones(len(errors))).values, usage_of_calls(calls).values, -cost_of(calls).values]
+    )
+    return rows, models, np.pad(usage, [(0, 0), (0, len(Evidence.COLUMNS))])
 
 
 def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
@@ -41,6 +66,7 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
     slices = {
         Cut.MODEL: columns["model_id"],
         Cut.SAFE_MODEL: np.nan_to_num(columns["safe_model_id"]),
+        Cut.TAG: np.nan_to_num(columns["tag_value_id"]),
         Cut.DIFFICULTY: _tenth(columns["difficulty"]),
         Cut.PREDICTED: _tenth(columns["predicted"]),
     }
@@ -49,15 +75,13 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
         parts = (columns["task_id"], cut, 0, columns["time"], columns["routed"], sliced, columns["judge_revision"])
         keys, sums = np.column_stack(np.broadcast_arrays(*parts)).astype(np.int64), values
         if cut == Cut.MODEL:
-            # A failed call counts against the model that failed, which need not be the one that answered.
-            errors = [(row, model) for row, (_, each) in enumerate(counted) for model in each.failed_models or ()]
-            rows, models = np.array(errors, dtype=np.int64).reshape(-1, 2).T
-            error_keys, error_sums = keys[rows], np.zeros((len(rows), values.shape[1]))
-            error_keys[:, KEY.index("slice")], error_sums[:, Usage.COLUMNS.index("errors")] = models, sign[rows]
-            keys, sums = np.vstack([keys, error_keys]), np.vstack([values, error_sums])
-        if cut == Cut.SAFE_MODEL:  # A settlement that names none was never added to this cut.
-            keys, sums = keys[sliced > 0], values[sliced > 0]
-            sums[:, len(Usage.COLUMNS) :] = 0
+            rows, models, moved = _for_other_models([each for _, each in counted])
+            other_keys = keys[rows]
+            other_keys[:, KEY.index("slice")] = models
+            keys, sums = np.vstack([keys, other_keys]), np.vstack([values, moved * sign[rows, None]])
+        if cut in PARTIAL_CUTS:  # A settlement that names no slice of these was never added to them.
+            named = sliced > 0
+            keys, sums = keys[named], values[named] * _only(PARTIAL_CUTS[cut])
         for span in SPANS[cut]:
             keys[:, KEY.index("span")] = span
             keys[:, KEY.index("start")] -= keys[:, KEY.index("start")] % span
@@ -69,7 +93,10 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
 
 
 def updated_rollups(changes: Sequence[Restatement], now: datetime) -> list[Rollup]:
-    sums = deltas_of(changes, now)
+    return added_to_stored(deltas_of(changes, now))
+
+
+def added_to_stored(sums: Deltas) -> list[Rollup]:
     starts = defaultdict(set)
     for task_id, cut, span, start, *_ in sums:
         starts[task_id, cut, span].add(start)

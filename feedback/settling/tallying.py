@@ -18,7 +18,7 @@ _SETTLED = (
     *("model_id", "answered", "step", "failed", "excluded", "latency_ms", "first_token_ms"),
     *("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
     *("cost_usd", "cost_reported", "safe_model_id", "safe_cost_usd", "judge_cost_usd", "trial_cost_usd"),
-    *("judge_revision", "usage_columns", "evidence_columns"),
+    *("tokens_counted", "tag_value_id", "judge_revision", "usage_columns", "evidence_columns"),
 )
 _DECIDED = (*DECIDED, "task_id")
 _DERIVED = ("time", "explored", "fault", "steps_usd")
@@ -75,6 +75,8 @@ def usage_of(columns: Columns) -> Usage:
         waited=heard * columns["waited"],
         capped=columns["capped"],
         excluded=columns["excluded"],
+        capped_and_excluded=columns["capped"] * columns["excluded"],
+        estimated_calls=(1 - columns["tokens_counted"]) * (1 - columns["failed"]),
         streamed=np.isfinite(columns["first_token_ms"]),
         first_token_ms=np.nan_to_num(columns["first_token_ms"]),
         timed=np.isfinite(latency),

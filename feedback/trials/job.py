@@ -16,6 +16,7 @@ from feedback.judge.job import QUERY_TIMEOUT_S
 from feedback.judge.queue import judged_tasks
 from feedback.judge.verdicts import question_for
 from feedback.judge.worst_case import most_verdict_usd
+from feedback.models import Purpose
 from feedback.trials.queue import Attempt, Round, claim_next, discard_dead, due_requests, hold_for_verdict, record
 from routing.engine.costs import Tokens
 from routing.engine_inputs import pool_of
@@ -106,11 +107,11 @@ class _Run:
         except NoRoom:
             return None
         except Failure as failure:
-            trial.cost_usd = failure.maybe_billed * held_usd
+            trial.pay(trial.model_id, Tokens(0, 0), failure.maybe_billed * held_usd, Purpose.TRIAL)
             return None
         tokens, estimated = answer.usage(lambda: expected)
-        trial.cost_usd, trial.output_tokens = prices.usd(tokens), int(tokens.output)
-        trial.input_tokens = None if estimated else int(tokens.input)
+        trial.pay(trial.model_id, tokens, prices.usd(tokens), Purpose.TRIAL)
+        trial.input_tokens, trial.output_tokens = None if estimated else int(tokens.input), int(tokens.output)
         cut_short = any(
             isinstance(each, dict) and each.get("finish_reason") == "length" for each in completion["choices"]
         )
@@ -130,9 +131,9 @@ class _Run:
         except NoRoom:
             return None
         except Failure as failure:
-            trial.cost_usd += failure.maybe_billed * held_usd
+            trial.pay(judge.pk, Tokens(0, 0), failure.maybe_billed * held_usd, Purpose.JUDGE)
             return None
-        trial.cost_usd += heard.cost_usd
+        trial.pay(judge.pk, heard.tokens, heard.cost_usd, Purpose.JUDGE)
         return heard.satisfied
 
     @asynccontextmanager

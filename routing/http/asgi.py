@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -61,6 +61,20 @@ async def start_reply(send: Send, status: int, headers: Mapping[str, str]) -> No
 async def send_reply(send: Send, status: int, body: bytes, headers: Mapping[str, str]) -> None:
     await start_reply(send, status, {**headers, "content-length": str(len(body))})
     await send({"type": "http.response.body", "body": body})
+
+
+async def send_chunks(send: Send, receive: Receive, chunks: AsyncIterable[bytes], headers: Mapping[str, str]) -> None:
+    """For a request whose body has been read. It stops when the client leaves, which `send` would not show."""
+    left = asyncio.ensure_future(receive())
+    try:
+        await start_reply(send, 200, headers)
+        async for chunk in chunks:
+            if left.done():
+                raise ClientLeft
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
+    finally:
+        left.cancel()
 
 
 async def send_json(send: Send, status: int, document: object, headers: Mapping[str, str] | None = None) -> None:

@@ -101,8 +101,8 @@ class Decision(Record):
 
     class Meta:
         indexes = [
-            models.Index(fields=[name], condition=models.Q(**{f"{name}__isnull": False}), name=f"decision_{name}")
-            for name in ("reference", "conversation", "user", "turn")
+            models.Index(fields=[name, *by], condition=models.Q(**{f"{name}__isnull": False}), name=f"decision_{name}")
+            for name, by in (*((name, ["created_at"]) for name in ("reference", "conversation", "user")), ("turn", []))
         ]
 
     @property
@@ -129,6 +129,11 @@ class FurtherCall(NamedTuple):
 
     def as_json(self) -> list[Any]:
         return [self.model_id, [int(count) for count in self.tokens], self.cost_usd, self.purpose]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "FurtherCall":
+        model_id, tokens, *rest = stored
+        return cls(model_id, Tokens(*tokens), *rest)
 
 
 class Outcome(Record):
@@ -158,7 +163,7 @@ class Outcome(Record):
 
     @property
     def further_calls(self) -> list[FurtherCall]:
-        return [FurtherCall(pk, Tokens(*tokens), *rest) for pk, tokens, *rest in self.stored_further_calls or ()]
+        return [FurtherCall.from_json(each) for each in self.stored_further_calls or ()]
 
     @property
     def further_usd(self) -> float:

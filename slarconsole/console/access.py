@@ -19,13 +19,13 @@ from slarconsole.access.roles import OPERATE, REVIEW, VIEW
 
 View = Callable[..., HttpResponseBase]
 
-_known_zones = cache(available_timezones)
+known_zones = cache(available_timezones)
 
 
 def zone_of(request: HttpRequest) -> tzinfo:
     """The browser's zone, which the pages' script keeps in a cookie."""
     name = unquote(request.COOKIES.get("slar_zone", ""))
-    return ZoneInfo(name) if name in _known_zones() else UTC
+    return ZoneInfo(name) if name in known_zones() else UTC
 
 
 class PageRequest(HttpRequest):

@@ -1,68 +1,48 @@
-"""The decision log: a filtered list, and one decision in full."""
+"""The decision log: a filtered list, the same as a file, and one decision in full."""
 
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from django import forms
-from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
+from asgiref.sync import sync_to_async
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from feedback.intake.record import feedback_of, latest_by_source
-from feedback.models.settlement import KINDS
-from feedback.reporting.decision_search import decisions_named, newest_decisions
+from feedback.reporting.decision_export import Format, export
 from routing.models import Decision, LanguageModel, PromptText, ResponseText, Task
-from routing.models.links import MAX_ID_CHARS
 from slarconsole.access.roles import REVIEW
 from slarconsole.console import explanation
 from slarconsole.console.access import viewer_required
-from slarconsole.console.ranges import PeriodForm
+from slarconsole.console.decision_filters import FilterForm
+from slarconsole.console.errors import refuse_invalid
 
 PAGE_SIZE = 50
-FEEDBACK_FILTERS = {
-    "": ("Any", Q()),
-    "complaint": ("Complaint", KINDS["complaint"]),
-    "praise": ("Praise", KINDS["praise"]),
-    "silent": ("No rating", Q(rating__isnull=True)),
-    "audited": ("Drawn for audit", KINDS["audited"]),
-    "rejected": ("Failed its audit", KINDS["rejected"]),
-    "failed": ("Call failed", KINDS["failed"]),
-}
-
-
-class FilterForm(PeriodForm):
-    q = forms.CharField(label="Id or reference", max_length=MAX_ID_CHARS, required=False)
-    task = forms.ModelChoiceField(Task.objects.all(), to_field_name="slug", empty_label="All", required=False)
-    model = forms.ModelChoiceField(LanguageModel.objects.all(), to_field_name="name", empty_label="All", required=False)
-    feedback = forms.ChoiceField(
-        choices=[(name, label) for name, (label, _) in FEEDBACK_FILTERS.items()], required=False
-    )
-    before = forms.UUIDField(required=False)
-
-
-def _matching(chosen: dict[str, Any], tasks: list[Task]) -> list[Decision]:
-    """One more than a page, which tells whether another follows."""
-    tests = {"model": chosen["model"], "created_at__gte": chosen["start"], "created_at__lt": chosen["end"]}
-    wanted = FEEDBACK_FILTERS[chosen["feedback"]][1] & Q(**{name: value for name, value in tests.items() if value})
-    searched = [chosen["task"]] if chosen["task"] else tasks
-    return newest_decisions(searched, wanted, before=chosen["before"], limit=PAGE_SIZE + 1)
 
 
 @viewer_required
 def index(request: HttpRequest) -> HttpResponse:
-    form, tasks, found = FilterForm(request.GET), Task.objects.in_bulk(), []
-    if form.is_valid() and (name := form.cleaned_data["q"]):
-        found = decisions_named(name, limit=PAGE_SIZE)
-        if len(found) == 1:
-            return redirect("decision", found[0].pk)
-    elif form.is_valid():
-        found = _matching(form.cleaned_data, list(tasks.values()))
-    names, rows = dict(LanguageModel.objects.values_list("pk", "name")), []
-    for decision in found[:PAGE_SIZE]:
+    form = FilterForm(request.GET)
+    found, older = form.search().page(PAGE_SIZE, form.cleaned_data["before"]) if form.is_valid() else ([], None)
+    if len(found) == 1 and form.cleaned_data["q"] and not form.cleaned_data["before"]:
+        return redirect("decision", found[0].pk)
+    tasks, names, rows = Task.objects.in_bulk(), dict(LanguageModel.objects.values_list("pk", "name")), []
+    for decision in found:
         settlement = getattr(decision, "settlement", None)
         rows.append((decision, settlement, tasks[decision.task_id], names[(settlement or decision).model_id]))
-    older = found[PAGE_SIZE - 1].pk if len(found) > PAGE_SIZE else None
-    return render(request, "console/decisions.html", {"form": form, "rows": rows, "older": older})
+    shown = FilterForm(initial=form.cleaned_data) if form.is_valid() else form
+    context = {"form": shown, "address": form.address, "rows": rows, "older": older}
+    return render(request, "console/decisions.html", context)
+
+
+@viewer_required
+def download(request: HttpRequest, file_format: Format) -> StreamingHttpResponse:
+    refuse_invalid(form := FilterForm(request.GET))
+
+    async def query(work: Callable[[], Any]) -> Any:
+        return await sync_to_async(work)()
+
+    return export(form.search(), file_format, query)
 
 
 @viewer_required

@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.core.exceptions import BadRequest
+from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
@@ -10,6 +11,12 @@ from django.template.loader import render_to_string
 def _page(request: HttpRequest, status: int, heading: str, text: str, **more: object) -> HttpResponse:
     context = {"request": request, "status": status, "heading": heading, "text": text, **more}
     return HttpResponse(render_to_string("console/error.html", context), status=status)
+
+
+def refuse_invalid(form: Form) -> None:
+    """For a download, which has no page to show a form's errors on."""
+    if not form.is_valid():
+        raise BadRequest(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

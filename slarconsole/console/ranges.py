@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, cast
 
 from django import forms
 from django.db.models import OuterRef, Subquery
 from django.http import QueryDict
+from django.utils import timezone
 
 from feedback.models import Settlement
+from feedback.reporting.moments import read_moment
 from routing import clock
 from routing.models import Task
 
@@ -23,24 +25,37 @@ PRESETS = {
     "90d": ("90 days", timedelta(days=90)),
 }
 LONGEST_DEFAULT = "7d"
-YEARS = range(2000, 2200)
-
-
-def check_year(moment: Any) -> None:
-    if moment.year not in YEARS:
-        raise forms.ValidationError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
 
 
 class MomentField(forms.DateTimeField):
-    """In the visitor's zone, unless it names its own offset."""
-
     widget = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
-    default_validators = [check_year]
+
+    def __init__(self, label: str, *, is_end: bool) -> None:
+        super().__init__(label=label, required=False)
+        self._is_end = is_end
+
+    def to_python(self, value: Any) -> datetime | None:
+        try:
+            return read_moment(value.strip(), timezone.get_current_timezone(), is_end=self._is_end) if value else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class PeriodForm(forms.Form):
-    start = MomentField(label="From", required=False)
-    end = MomentField(label="To", required=False)
+    start = MomentField("From", is_end=False)
+    end = MomentField("To", is_end=True)
+
+    @property
+    def address(self) -> QueryDict:
+        """The page's query, with each time's offset, so that it means the same period to anyone who opens it."""
+        query = QueryDict(mutable=True)
+        for name, values in cast(QueryDict, self.data).lists():
+            if filled := [value for value in values if value]:
+                query.setlist(name, filled)
+        for name in ("start", "end"):
+            if self.is_valid() and self.cleaned_data[name]:
+                query[name] = timezone.localtime(self.cleaned_data[name]).isoformat()
+        return query
 
     def clean(self) -> None:
         start, end = self.cleaned_data.get("start"), self.cleaned_data.get("end")
@@ -83,7 +98,7 @@ class TimeRange:
         if self.preset:
             return {"range": self.preset}
         ends = {"start": self.start, "end": self.end}
-        return {name: at.astimezone(UTC).isoformat() for name, at in ends.items() if at}
+        return {name: timezone.localtime(at).isoformat() for name, at in ends.items() if at}
 
 
 def default_range(tasks: Sequence[Task]) -> TimeRange:

@@ -1,30 +1,36 @@
-"""The SLA report, as a page that prints and as CSV."""
+"""The SLA report, as a page that prints."""
 
-import csv
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from django import forms
-from django.conf import settings
-from django.core.exceptions import BadRequest
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils import timezone
 
+from feedback.reporting import bill
+from feedback.reporting.moments import check_year, end_of, start_of
 from feedback.reporting.sla_report import Report, reports_for
+from feedback.upkeep.report_tags import recounting
 from routing import clock
 from routing.models import Task
-from slarconsole.console import wording
-from slarconsole.console.access import viewer_required
-from slarconsole.console.ranges import check_year
+from slarconsole.console.access import known_zones, viewer_required
+from slarconsole.console.ranges import TimeRange
 
 MONTHS_OFFERED = 6
-FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class DayField(forms.DateField):
     widget = forms.DateInput({"type": "date"})
-    default_validators = [check_year]
+
+    def validate(self, value: date | None) -> None:
+        try:
+            if value:
+                check_year(value)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class ReportForm(forms.Form):
@@ -32,12 +38,20 @@ class ReportForm(forms.Form):
     month = DayField(input_formats=["%Y-%m"], required=False, error_messages={"invalid": "Write it like 2026-03."})
     start = DayField(label="First day", required=False)
     end = DayField(label="Last day", required=False)
+    zone = forms.ChoiceField(
+        label="Time zone",
+        choices=lambda: [(name, name) for name in sorted(known_zones())],
+        required=False,
+        error_messages={"invalid_choice": "Name it like America/New_York or UTC."},
+    )
 
     def clean(self) -> None:
-        """Without days, the period is the chosen month, or this one."""
-        chosen, today = self.cleaned_data, timezone.localdate(clock.now())
+        """Without days, the period is the chosen month, or this one. Without a zone, it is the visitor's."""
         if self.errors:
             return
+        chosen = self.cleaned_data
+        chosen["zone"] = ZoneInfo(chosen["zone"] or timezone.get_current_timezone_name())
+        today = timezone.localdate(clock.now(), chosen["zone"])
         if not (chosen["start"] or chosen["end"]):
             chosen["start"] = chosen["month"] or today.replace(day=1)
             chosen["end"] = _month_end(chosen["start"])
@@ -47,16 +61,30 @@ class ReportForm(forms.Form):
             self.add_error("end", "It must not come before the first day.")
 
     def period(self) -> tuple[datetime, datetime]:
-        """From midnight to midnight in the visitor's zone."""
-        first, after = self.cleaned_data["start"], self.cleaned_data["end"] + timedelta(days=1)
-        zone = timezone.get_current_timezone()
-        return datetime.combine(first, time(), zone), datetime.combine(after, time(), zone)
+        chosen = self.cleaned_data
+        return start_of(chosen["start"], chosen["zone"]), end_of(chosen["end"], chosen["zone"])
+
+    @property
+    def whole_month(self) -> date | None:
+        first: date = self.cleaned_data["start"]
+        return first if (first.day, self.cleaned_data["end"]) == (1, _month_end(first)) else None
+
+    @property
+    def address(self) -> QueryDict:
+        """The page's query, with its days and its zone, so that it means the same period to anyone who opens it."""
+        chosen, month = self.cleaned_data, self.whole_month
+        days = {"month": f"{month:%Y-%m}"} if month else {name: chosen[name] for name in ("start", "end")}
+        return QueryDict(urlencode(days | {name: chosen[name] for name in ("zone", "task") if chosen[name]}))
 
     def reports(self) -> list[Report]:
         if task := self.cleaned_data["task"]:
             return reports_for([task], *self.period())
         reports = reports_for(list(Task.objects.all()), *self.period())
-        return [each for each in reports if each.requests or each.unlogged or (each.targets and not each.task.retired)]
+        return [
+            each
+            for each in reports
+            if each.models or each.requests or each.unlogged or (each.targets and not each.task.retired)
+        ]
 
 
 def _month_end(first: date) -> date:
@@ -73,76 +101,25 @@ def _recent_months() -> list[date]:
 @viewer_required
 def page(request: HttpRequest) -> HttpResponse:
     form = ReportForm(request.GET)
-    context: dict[str, Any] = {"form": form, "checked": form, "months": _recent_months()}
-    if form.is_valid():
-        first, last = form.cleaned_data["start"], form.cleaned_data["end"]
+    context: dict[str, Any] = {"form": form, "checked": form, "months": _recent_months(), "address": QueryDict()}
+    if not form.is_valid():
+        return render(request, "console/report.html", context)
+    chosen, reports, (start, end) = form.cleaned_data, form.reports(), form.period()
+    with timezone.override(chosen["zone"]):
         context |= {
-            "form": ReportForm(initial=form.cleaned_data),
-            "reports": form.reports(),
-            "first": first,
-            "last": last,
-            "month": first if (first.day, last) == (1, _month_end(first)) else None,
-            "running": form.period()[1] > clock.now(),
+            "form": ReportForm(initial=chosen),
+            "address": form.address,
+            "period": urlencode(TimeRange(start, end, None).query),
+            "reports": reports,
+            "all_models": bill.by_model(each.totals for each in reports) if len(reports) > 1 else None,
+            "all_usd": sum(each.spend_usd for each in reports),
+            "tagged": any(each.task.report_tag for each in reports),
+            "recounting": recounting(),
+            "first": chosen["start"],
+            "last": chosen["end"],
+            "month": form.whole_month,
+            "rounded": reports and (reports[0].start, reports[0].end) != (start, end),
+            "running": end > clock.now(),
             "made_at": clock.now(),
         }
-    return render(request, "console/report.html", context)
-
-
-def _row(report: Report, start: datetime, end: datetime) -> dict[str, object]:
-    sla, saving = report.assessment, report.saving
-    targets = (f"{promise} from {timezone.localtime(promise.since):%Y-%m-%d %H:%M}" for promise in report.targets)
-    return {
-        "task": report.task.slug,
-        "start": start.isoformat(),
-        "end": end.isoformat(),
-        "targets": "; ".join(targets),
-        "mean_target": sla.target,
-        "status": report.status,
-        "proven": sla.proven,
-        "satisfaction": sla.estimate,
-        "satisfaction_low": sla.low,
-        "satisfaction_high": sla.high,
-        "evidence": wording.basis(sla),
-        "audits": sla.audits,
-        "judge_pairs": sla.pairs,
-        "judge_agreement": sla.agreement,
-        "requests": report.requests,
-        "answers_under_sla": sla.answers,
-        "control_answers": report.control.answers,
-        "failed": report.failed,
-        "model_spend_usd": report.model_usd,
-        "judge_spend_usd": report.judge_usd,
-        "requests_at_expected_cost": report.unreported,
-        "saving_usd": saving and saving.usd,
-        "saving_low_usd": saving and saving.low,
-        "saving_high_usd": saving and saving.high,
-        "saving_basis": saving and ("measured" if saving.measured else "estimated"),
-        "excluded": report.excluded,
-        "capped": report.capped,
-        "unlogged": report.unlogged,
-        "exclusions": "; ".join(exclusion.reason for exclusion in report.exclusions),
-        "simulated": settings.SIMULATED,
-        "saving_against": saving and "; ".join(saving.against),
-        "trial_spend_usd": report.trial_usd,
-    }
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS):
-        return f"'{value}"
-    return f"{value:.6f}" if isinstance(value, float) else value
-
-
-@viewer_required
-def download(request: HttpRequest) -> HttpResponse:
-    form = ReportForm(request.GET)
-    if not form.is_valid():
-        raise BadRequest(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
-    rows = [_row(report, *form.period()) for report in form.reports()]
-    name = f"sla-{form.cleaned_data['task'] or 'all'}-{form.cleaned_data['start']}-{form.cleaned_data['end']}.csv"
-    response = HttpResponse(content_type="text/csv; charset=utf-8")
-    response["Content-Disposition"] = f'attachment; filename="{name}"'
-    # Quoted, text stays in its cell also where the spreadsheet splits on semicolons.
-    csv.writer(response, quoting=csv.QUOTE_ALL).writerows([*rows[:1], *(map(_cell, row.values()) for row in rows)])
-    return response
+        return render(request, "console/report.html", context)

@@ -1,7 +1,9 @@
-"""An assessment in words."""
+"""An assessment, and a bill, in words."""
 
+from feedback.reporting.bill import LEAST_USD, Line
+from feedback.reporting.sla_report import Report
 from routing.engine.assessment import MIN_AUDITS, Assessment
-from routing.formatting import MISSING, count, percent
+from routing.formatting import MISSING, count, percent, usd
 
 _BASES = {
     "none": "No audits",
@@ -36,6 +38,17 @@ def proof(assessment: Assessment) -> str:
     if assessment.basis == "judge":
         return "By the judge alone"
     return "Proven" if assessment.proven else "Not yet proven"
+
+
+def cents(amount: float) -> str:
+    """To the cent however large, as on an invoice."""
+    return f"${amount:,.2f}" if amount >= 1 else usd(amount)
+
+
+def overheads(spent: Line | Report) -> str:
+    """The parts of some spend that served no request."""
+    parts = {"the judge": spent.judge_usd, "trials": spent.trial_usd, "evaluations": spent.evaluation_usd}
+    return ", ".join(f"{cents(amount)} on {name}" for name, amount in parts.items() if amount > LEAST_USD)
 
 
 def evidence(assessment: Assessment) -> str:

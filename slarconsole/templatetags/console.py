@@ -8,6 +8,7 @@ from django.templatetags.static import static
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
+from feedback.reporting.bill import Line
 from routing import clock, formatting
 from routing.config.percentages import format_drop
 from slarconsole.console import wording
@@ -18,7 +19,7 @@ register = template.Library()
 for format_number in (
     *(formatting.compact, formatting.count, formatting.usd, formatting.duration),
     *(formatting.percent, formatting.target, formatting.points),
-    *(wording.interval, wording.basis, wording.proof, wording.evidence),
+    *(wording.interval, wording.basis, wording.proof, wording.evidence, wording.cents, wording.overheads),
 ):
     register.filter(format_number.__name__, format_number)
 register.filter("drop", format_drop)
@@ -32,6 +33,7 @@ SECTIONS = {
     "planner": "overview",
     "examples": "overview",
 }
+TAG_VALUES_SHOWN = 20
 STATUS_TONES = {"holding": "good", "at_risk": "warning", "breached": "bad", "unreachable": "bad", "unverified": "plain"}
 
 
@@ -76,6 +78,16 @@ def moment(at: datetime | None, pattern: str = "j M Y, H:i") -> str:
 @register.filter
 def times(number: float | None, factor: float | str) -> float | None:
     return None if number is None else number * float(factor)
+
+
+@register.filter
+def shortened(lines: list[Line]) -> list[object]:
+    """The dearest values of a tag, then the others as one line, then what has no value."""
+    others = [line for line in lines[TAG_VALUES_SHOWN:] if line.name]
+    if len(others) < 2:
+        return [*lines]
+    summed = {name: sum(getattr(line, name) for line in others) for name in ("requests", "spend_usd")}
+    return [*lines[:TAG_VALUES_SHOWN], {"others": len(others), **summed}, *lines[TAG_VALUES_SHOWN + len(others) :]]
 
 
 @register.filter

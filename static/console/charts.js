@@ -70,13 +70,37 @@ function inTheme(figure) {
   return themed;
 }
 
-function setZoom(range) {
-  zoom = range;
+// Plotly knows only wall clocks, and an address holds instants. The page's zone need not be the browser's.
+const wallClock = new Intl.DateTimeFormat("sv", { timeZone: document.body.dataset.zone, dateStyle: "short", timeStyle: "medium" });
+const asUtc = (wall) => Date.parse(`${wall.replace(" ", "T")}${wall.includes(":") ? "" : "T00:00"}Z`);
+
+function instantOf(wall) {
+  const offsetAt = (at) => asUtc(wallClock.format(at)) - at;
+  const shown = Math.round(asUtc(wall) / 1000) * 1000;
+  return new Date(shown - offsetAt(shown - offsetAt(shown))).toISOString().replace(".000", "");
+}
+
+function zoomInAddress() {
+  const ends = new URLSearchParams(location.search).get("zoom")?.split(",") ?? [];
+  return ends.length === 2 && Date.parse(ends[0]) < Date.parse(ends[1]) ? ends : null;
+}
+
+function showZoom() {
+  const ends = zoomInAddress();
+  zoom = ends?.map((end) => wallClock.format(Date.parse(end))) ?? null;
   zoomTools.hidden = !zoom;
-  if (zoom) {
-    const [start, end] = zoom.map((time) => time.replace(" ", "T").slice(0, 19));
-    zoomTools.querySelector("a").search = new URLSearchParams({ start, end });
-  }
+  if (!zoom) return;
+  const query = new URLSearchParams(location.search);
+  for (const name of ["range", "zoom", "start", "end"]) query.delete(name);
+  zoomTools.querySelector("a").search = new URLSearchParams([["start", ends[0]], ["end", ends[1]], ...query]);
+}
+
+function setZoom(range) {
+  const address = new URL(location);
+  if (range) address.searchParams.set("zoom", range.map(instantOf).join());
+  else address.searchParams.delete("zoom");
+  history.replaceState(null, "", address);
+  showZoom();
   draw();
 }
 
@@ -160,6 +184,8 @@ for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (p
 document.addEventListener("theme", draw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 zoomTools?.querySelector("button").addEventListener("click", () => setZoom(null));
+board.querySelector("[data-keeps-zoom]")?.addEventListener("formdata", ({ formData }) => zoom && formData.set("zoom", zoomInAddress()));
+if (zoomTools) showZoom();
 
 await document.fonts.ready; // Plotly measures its labels.
 if (board.dataset.chartsFrom) {

@@ -7,13 +7,22 @@ function remember(name, value) {
   document.cookie = `${name}=${encodeURIComponent(value)}; path=/; max-age=${YEAR_S}; samesite=lax`;
 }
 
+// Returns whether the page is being loaded again, in the browser's zone.
 function followZone() {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const known = () => document.cookie.split("; ").includes(`slar_zone=${encodeURIComponent(zone)}`);
-  if (known()) return;
+  if (known()) return false;
   remember("slar_zone", zone);
   const shownIn = document.body.dataset.zone;
-  if (known() && shownIn && shownIn !== zone) location.reload();
+  const differs = known() && Boolean(shownIn) && shownIn !== zone;
+  if (differs) location.reload();
+  return differs;
+}
+
+// A form sends times without their offset. The address that is copied must mean the same period in any zone.
+function showAddress() {
+  const query = document.querySelector("[data-address]")?.dataset.address;
+  if (query?.length > 1) history.replaceState(null, "", query + location.hash);
 }
 
 function switchTheme() {
@@ -97,4 +106,4 @@ document.addEventListener("htmx:afterRequest", (event) => {
   if (notice) notice.hidden = Boolean(event.detail.successful);
 });
 
-followZone();
+if (!followZone()) showAddress();

@@ -23,7 +23,8 @@ def over_budget(context: AlertContext) -> Iterator[Finding]:
     so_far, age = context.between(month).usage, now - context.time_of(0)
     # Never less than a day, or the first busy hour would be taken for the whole month.
     paced_over = min(max(age, DAY), WEEK)
-    daily = context.between(now - paced_over).usage.spend_usd / (paced_over / DAY)
+    lately = context.between(now - paced_over).usage
+    daily = (lately.spend_usd - lately.sum("evaluation_cost_usd")) / (paced_over / DAY)  # That does not recur.
     projected, spent = so_far.spend_usd + daily * days_left, so_far.spend_usd > budget
     if context.open_alert(AlertKind.OVER_BUDGET):
         heading_past = projected > STAYS_OPEN_AT * budget

@@ -69,7 +69,7 @@ def _y_axis(low: Values, high: Values, targets: Floats) -> dict[str, Any]:
 
 def _targets(canvas: Canvas) -> Floats:
     """The target that was set at the end of each step. NaN where it followed the safe model."""
-    task, (start, end) = canvas.view.task, canvas.view.period
+    task, (start, end) = canvas.view.task, canvas.view.drawn
     promises = promises_of(task, start, end) or [Promise(start, task.target, task.max_drop)]
     since = np.array([promise.since.timestamp() for promise in promises])
     latest = np.maximum(since.searchsorted(canvas.axis.ends, side="right") - 1, 0)

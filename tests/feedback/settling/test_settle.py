@@ -66,7 +66,7 @@ def test_after_any_news_every_cut_and_span_equals_the_log(task, small):
         settle()
     settled = Settlement.objects.in_bulk()
     columns = columns_for([(facts, settled[facts.id]) for facts in facts_of(settled)])
-    for cut in Cut:
+    for cut in (Cut.MODEL, Cut.SAFE_MODEL, Cut.DIFFICULTY, Cut.PREDICTED):
         for span in SPANS[cut]:
             totals = read_runs([task], [(span, 0, 2**40)], cut=cut, to_date=True)[task.pk]
             totals.usage["errors"][:] = 0

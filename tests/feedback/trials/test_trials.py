@@ -8,6 +8,7 @@ from feedback.judge.daily_cap import spent_today
 from feedback.learning.job import learn
 from feedback.learning.training_log import DecisionLog
 from feedback.models import Progress, Settlement, Trial
+from feedback.reporting.bill import by_model
 from feedback.rollups.read import window_totals
 from feedback.settling.settle import settle
 from feedback.trials import job as trials
@@ -71,7 +72,9 @@ def test_a_trial_runs_after_the_reply_and_its_cost_is_counted_once(chat, provide
     assert not TrialRequest.objects.exists()
     for _ in ("as settled", "as rebuilt"):
         totals = window_totals([task], clock.now())[task.pk]
-        assert totals.usage.sum("trial_cost_usd") == pytest.approx(trial.cost_usd)
+        spent = [(line.name, line.calls, line.trial_usd, line.judge_usd) for line in by_model([totals])]
+        assert ("small", 1, pytest.approx(SMALL_USD), 0) in spent
+        assert ("referee", 2, 0, pytest.approx(2 * VERDICT_USD)) in spent
         assert totals.sla.assess().audits == 1  # The trial is no part of the SLA.
         rebuild(task)
         settle()

@@ -57,8 +57,8 @@ def test_all_that_is_left_out_is_disclosed(viewer, task):
 
 
 def test_text_that_looks_like_a_formula_stays_text(viewer, small):
-    make_task("-sum", [small])
     Exclusion.objects.create(user="tester", reason=" =1+1")
+    audits(make_task("-sum", [small]), 1, user="tester")
     (row,) = rows(viewer)
     assert (row["task"], row["exclusions"]) == ("'-sum", "' =1+1")
 
