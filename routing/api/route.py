@@ -5,7 +5,7 @@ from uuid import UUID
 import orjson
 from django.http import HttpResponse
 from ninja import Router
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from routing.api.handler import ApiRequest
 from routing.api.schemas import (
@@ -20,6 +20,7 @@ from routing.api.schemas import (
     accepted,
     attempt_each,
     batch_reply,
+    few_fields,
     only,
     reply,
 )
@@ -48,25 +49,27 @@ def _writable(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 Schema = Annotated[dict[str, Any], AfterValidator(_writable)]
+# Each stops at its first mistake: a list of a million would take seconds.
+Messages = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)]
+Tools = Annotated[list[Schema], Field(fail_fast=True)]
+Tags = Annotated[dict[str, CallerId], BeforeValidator(few_fields), AfterValidator(checked_tags)]
 
 
 class RouteIn(Body):
     task: CallerId = Field(description="The task's slug.", examples=["support"])
     prompt: Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS)] | None = None
-    messages: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES)] | None = Field(
-        None, description="A conversation in OpenAI's format, instead of `prompt`."
-    )
+    messages: Messages | None = Field(None, description="A conversation in OpenAI's format, instead of `prompt`.")
     question: Text | None = Field(None, description="The part of the prompt that the user asked. Found if left out.")
-    tools: list[Schema] | None = Field(None, description="The tools that the call will offer, in OpenAI's format.")
+    tools: Tools | None = Field(None, description="The tools that the call will offer, in OpenAI's format.")
     response_format: Schema | None = Field(None, description="As the call will send it.")
     input_tokens: Tokens | None = Field(None, description="Estimated from the text when left out.")
     reference: CallerId | None = Field(None, description="Your own message id, to send feedback by.")
     conversation: CallerId | None = None
     user: CallerId | None = Field(None, description="An opaque id of the end user.")
-    tags: Annotated[dict[str, CallerId], AfterValidator(checked_tags)] | None = Field(
+    tags: Tags | None = Field(
         None, description="Your own labels, to filter decisions and break down spend.", examples=[{"customer": "acme"}]
     )
-    allow: Annotated[list[CallerId], Field(max_length=MAX_ALLOWED)] | None = Field(
+    allow: Annotated[list[CallerId], Field(max_length=MAX_ALLOWED, fail_fast=True)] | None = Field(
         None, description="The only models that may see this request."
     )
 

@@ -19,6 +19,7 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 
 from routing.http.errors import Refusal
@@ -30,6 +31,7 @@ U = TypeVar("U")
 MAX_BATCH_ITEMS = 1000
 MAX_TOKENS = 100_000_000
 MAX_TEXT_CHARS = 16_000_000  # About four million tokens.
+MAX_FIELDS = 100
 ERRORS_NAMED = 5
 
 
@@ -41,6 +43,13 @@ def _without_nul(text: str) -> str:
 
 def _whole_number(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def few_fields(value: object) -> object:
+    """Pydantic reports every bad field, which takes seconds and a gigabyte for a million."""
+    if isinstance(value, dict) and len(value) > MAX_FIELDS:
+        raise ValueError(f"it has more than {MAX_FIELDS} fields")
+    return value
 
 
 CallerId = Annotated[
@@ -55,6 +64,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    _few_fields = model_validator(mode="before")(few_fields)
 
 
 class ErrorDetail(BaseModel):

@@ -66,7 +66,7 @@ async def _read_through(
             if not message.get("more_body"):
                 break
             message = await _receive_by(deadline, receive)
-        weight = await _weigh(file, size)
+        weight = await _weigh(file, size, memory)
         if not memory.lend(request, weight):
             await _wait_for_room(memory, request, weight, receive)
         file.seek(0)
@@ -90,17 +90,18 @@ async def _receive_by(deadline: float, receive: Receive) -> Mapping[str, Any]:
         raise Refusal(408, "body_too_slow", message, headers={"Connection": "close"}) from None
 
 
-async def _weigh(file: IO[bytes], size: int) -> int:
+async def _weigh(file: IO[bytes], size: int, memory: BodyMemory) -> int:
     file.seek(0)
     if size <= PIECE_BYTES:
         return rough_weight(file.read())
     scale = Scale()
-    while piece := file.read(PIECE_BYTES):
-        scale.add(piece)
-        if scale.values > MAX_VALUES:
-            limits = f"at most {MAX_MESSAGES:,} messages, and {MAX_VALUES:,} JSON values in all"
-            raise Refusal(413, "too_many_values", f"The body has too many parts. A request may have {limits}.")
-        await asyncio.sleep(0)
+    async with memory.weighing:
+        while piece := file.read(PIECE_BYTES):
+            scale.add(piece)
+            if scale.values > MAX_VALUES:
+                limits = f"at most {MAX_MESSAGES:,} messages, and {MAX_VALUES:,} JSON values in all"
+                raise Refusal(413, "too_many_values", f"The body has too many parts. A request may have {limits}.")
+            await asyncio.sleep(0)
     if scale.weight > MAX_WEIGHT:
         message = f"Serving the body would take more than the limit of {MAX_WEIGHT // 2**20} MiB of memory."
         raise Refusal(413, "body_too_large", message)

@@ -1,10 +1,12 @@
 """The memory that one web process lends to request bodies."""
 
 import asyncio
+import gc
 
-TOTAL_BYTES = 320 * 2**20
+TOTAL_BYTES = 288 * 2**20
 MAX_SPARE_BYTES = 48 * 2**20
 SPARE_FACTOR = 16
+GARBAGE_BYTES = 16 * 2**20  # Allowed on top of the total, so that a full process does not collect at every request.
 MAX_WEIGHT = TOTAL_BYTES - MAX_SPARE_BYTES
 
 
@@ -12,6 +14,8 @@ class BodyMemory:
     def __init__(self) -> None:
         self.lent = 0
         self.arriving = 0  # The bytes received of bodies that are still being sent, or that wait for room.
+        self.weighing = asyncio.Lock()  # Spaces out large bodies, so that others are served between their parsing.
+        self._uncollected = 0
         self.waiting: dict[asyncio.Future[None], tuple[asyncio.Task[object], int]] = {}
 
     def lend(self, request: asyncio.Task[object], weight: int) -> bool:
@@ -19,6 +23,9 @@ class BodyMemory:
         if self.lent + weight + min(SPARE_FACTOR * weight, MAX_SPARE_BYTES) > TOTAL_BYTES:
             return False
         self.lent += weight
+        if self.lent + self._uncollected > TOTAL_BYTES + GARBAGE_BYTES:
+            gc.collect()  # A finished request may be in a reference cycle, and Python counts objects, not their size.
+            self._uncollected = 0
         request.add_done_callback(lambda _: self._take_back(weight))
         return True
 
@@ -33,6 +40,7 @@ class BodyMemory:
 
     def _take_back(self, weight: int) -> None:
         self.lent -= weight
+        self._uncollected += weight
         for turn, wanted in list(self.waiting.items()):
             if self.lend(*wanted):
                 del self.waiting[turn]

@@ -14,8 +14,8 @@ def _containers_and_commas(text: bytes) -> tuple[int, int]:
 
 
 def _weight(size: int, text_bytes: int, containers: int, commas: int) -> int:
-    """The body as it came, as it is parsed, and as it is written for an endpoint."""
-    return 2 * size + text_bytes + CONTAINER_BYTES * containers + ENTRY_BYTES * commas
+    """The body as it came, as it is parsed, and as it is written for an endpoint. Wide text is copied once more."""
+    return size + max(size + text_bytes, 2 * text_bytes) + CONTAINER_BYTES * containers + ENTRY_BYTES * commas
 
 
 def rough_weight(body: bytes) -> int:

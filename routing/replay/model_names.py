@@ -17,7 +17,7 @@ def spelling(name: str) -> str:
 def under_pool_names(
     records: Sequence[TraceLine], models: Sequence[str], aliases: Mapping[str, str], *, source: str | Path
 ) -> list[TraceLine]:
-    """The records, with an outcome under "GPT-4o " or "openai:gpt-4o" counted for the model "gpt-4o"."""
+    """The records, with an outcome under "GPT-6-sol " or "openai:gpt-6-sol" counted for the model "gpt-6-sol"."""
     known = {spelling(alias): model for alias, model in aliases.items() if model in models}
     known |= {spelling(model): model for model in models}
     names = {name for record in records for name in (*record.outcomes, *record.unscored_models)}
@@ -42,7 +42,7 @@ def under_pool_names(
 
 
 def _endings(name: str) -> list[str]:
-    """The name, and what follows each prefix of it, as in "openai:chat:gpt-4o" or "openai/gpt-4o"."""
+    """The name, and what follows each prefix of it, as in "openai:chat:gpt-6-sol" or "openai/gpt-6-sol"."""
     parts = re.split("[:/]", name)
     return [spelling(":".join(parts[start:])) for start in range(len(parts))]
 

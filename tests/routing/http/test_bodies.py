@@ -1,3 +1,4 @@
+import gc
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from routing.api.handler import ApiRequest
 from routing.http import asgi, bodies, body_memory
 from routing.http.body_weight import Scale
 from routing.models import Decision
@@ -19,6 +21,7 @@ from tests.support.waiting import eventually
 CHAT = "/v1/chat/completions"
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 2**20}}
 WITH_IMAGE = {"model": "support", "messages": [user([IMAGE])]}
+MANY = dict.fromkeys(map(str, range(1000)), 1)
 SHORT = {"model": "support", "messages": [user()]}
 
 
@@ -87,6 +90,23 @@ def test_two_million_messages_are_refused_before_they_are_parsed(api, path):
     reply = api.post(path, content=b'{"messages": [%s{}]}' % (b'{"role":"user","content":"a"},' * 2_000_000))
     assert (reply.status_code, "at most 100,000 messages" in reply.text) == (413, True)
     assert not Decision.objects.exists()
+
+
+@pytest.mark.parametrize("fields", [MANY, {"tags": dict.fromkeys(MANY)}, {"tools": [*MANY]}, {"messages": [*MANY]}])
+def test_a_flood_of_mistakes_is_reported_as_one(api, fields):
+    error = api.post("/api/v1/route", json={"task": "support", "prompt": "Hi"} | fields).json()["error"]
+    assert (error["code"], ";" in error["message"]) == ("invalid_field", False)
+
+
+def test_finished_requests_are_collected_before_their_room_is_used_again(memory, api, monkeypatch):
+    monkeypatch.setattr(body_memory, "GARBAGE_BYTES", 0)
+    gc.disable()
+    try:
+        for _ in range(6):  # The API's library keeps each refused request in a reference cycle.
+            api.post("/api/v1/route", json=WITH_IMAGE)
+        assert sum(type(each) is ApiRequest for each in gc.get_objects()) <= 2
+    finally:
+        gc.enable()
 
 
 def test_brackets_and_commas_in_a_prompt_are_only_text(api):
