@@ -3,14 +3,11 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from slarconsole import api
-from slarconsole.console import password, pins
 
 urlpatterns = [
     *api.urlpatterns,
     path("favicon.ico", RedirectView.as_view(url="/static/console/logo.svg")),
     path("admin/", admin.site.urls),
-    path("password/", password.PasswordPage.as_view(), name="password"),
-    path("tasks/<slug:slug>/pin/", pins.pin, name="pin"),
     path("", include("slarconsole.console.urls")),
 ]
 

@@ -64,7 +64,7 @@ document.addEventListener("keydown", (event) => {
 
 // A page stays live by fetching itself; htmx puts each part that is marked hx-swap-oob in the place of the old one.
 
-const STOPS = "a, button, [tabindex]";
+const STOPS = "a, button, summary, [tabindex]";
 const places = new Map();
 const isPoll = (event) => event.detail.requestConfig?.elt.id === "poll";
 
@@ -75,23 +75,40 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.elt.id === "poll" && document.hidden) detail.path = detail.elt.dataset.pulse;
 });
 
+// A stop is known by what it does and where it stands. Its position alone would pass to another alert's button.
+function stopsIn(part) {
+  const stops = new Map();
+  for (const stop of part.querySelectorAll(STOPS)) {
+    let key = [stop.closest("[id]").id, stop.tagName, stop.pathname, stop.name, stop.value].join(" ");
+    while (stops.has(key)) key += "+";
+    stops.set(key, stop);
+  }
+  return stops;
+}
+
 document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   const part = detail.target;
   const selection = getSelection();
-  if (part.matches(":active") || (!selection.isCollapsed && part.contains(selection.anchorNode))) {
-    detail.shouldSwap = false; // It would swallow a click, or the text that is being copied.
+  if (part.matches(":active, :has(.menu[open])") || (!selection.isCollapsed && part.contains(selection.anchorNode))) {
+    detail.shouldSwap = false; // It would swallow a click, an open menu, or the text that is being copied.
     return;
   }
-  const stops = [...part.querySelectorAll(STOPS)];
-  const scrolls = stops.map((stop) => [stop.scrollLeft, stop.scrollTop]);
-  places.set(part.id, { focused: stops.indexOf(document.activeElement), scrolls });
+  const stops = [...stopsIn(part)];
+  places.set(part.id, {
+    held: part.contains(document.activeElement),
+    focused: stops.find(([, stop]) => stop === document.activeElement)?.[0],
+    scrolls: stops.map(([key, stop]) => [key, stop.scrollLeft, stop.scrollTop]),
+  });
 });
 
 document.addEventListener("htmx:afterSwap", () => {
-  for (const [id, { focused, scrolls }] of places) {
-    const stops = [...document.getElementById(id).querySelectorAll(STOPS)];
-    scrolls.forEach((scroll, at) => scroll.some(Boolean) && stops[at]?.scrollTo(...scroll));
-    stops[focused]?.focus({ preventScroll: true });
+  for (const [id, { held, focused, scrolls }] of places) {
+    const part = document.getElementById(id);
+    const stops = stopsIn(part);
+    for (const [key, left, top] of scrolls) if (left || top) stops.get(key)?.scrollTo(left, top);
+    // Where the stop has gone, the part itself takes the focus, so that Enter does nothing and Tab starts from it.
+    if (held && !stops.has(focused)) part.tabIndex = -1;
+    if (held) (stops.get(focused) ?? part).focus({ preventScroll: true });
   }
   places.clear();
   const alerts = document.getElementById("alert-count").dataset.count;
