@@ -9,8 +9,10 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from feedback.intake.record import feedback_of, latest_by_source
+from feedback.models import Settlement
 from feedback.reporting.decision_export import Format, export
-from routing.models import Decision, LanguageModel, PromptText, ResponseText, Task
+from routing import clock
+from routing.models import Decision, LanguageModel, Outcome, PromptText, ResponseText, Task
 from slarconsole.access.roles import REVIEW
 from slarconsole.console import explanation
 from slarconsole.console.access import viewer_required
@@ -45,20 +47,33 @@ def download(request: HttpRequest, file_format: Format) -> StreamingHttpResponse
     return export(form.search(), file_format, query)
 
 
+def _own_usd(outcome: Outcome, settlement: Settlement | None) -> float | None:
+    """An outcome that came without a price gets one when it is settled."""
+    if outcome.cost_usd is None and settlement and settlement.cost_reported:
+        return settlement.cost_usd - outcome.further_usd
+    return outcome.cost_usd
+
+
 @viewer_required
 def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
     decision = get_object_or_404(Decision.objects.select_related("task", "outcome", "settlement"), pk=decision_id)
     names = dict(LanguageModel.objects.values_list("pk", "name"))
     outcome, feedback = getattr(decision, "outcome", None), feedback_of(decision)
-    latest = latest_by_source(feedback)
+    latest, settlement = latest_by_source(feedback), getattr(decision, "settlement", None)
+    age = clock.now() - decision.created_at
     context = {
         "decision": decision,
         "model": names[decision.model_id],
         "why": explanation.why(decision, names),
         "rivals": explanation.rivals(decision, names),
         "outcome": outcome,
-        "settlement": getattr(decision, "settlement", None),
-        "fallback": outcome and outcome.model_id not in (None, decision.model_id) and names[outcome.model_id],
+        "settlement": settlement,
+        "ending": outcome and explanation.ending(decision, outcome, names),
+        "silence": explanation.silence(outcome, settlement),
+        "own_usd": outcome and _own_usd(outcome, settlement),
+        "further_calls": [(names[call.model_id], call) for call in outcome.further_calls] if outcome else [],
+        "tags": sorted((decision.tags or {}).items()),
+        "text_expired": decision.task.stores_text(audited=decision.audit) and age.days >= decision.task.text_days,
         "feedback": [(entry, latest[entry.source] is entry) for entry in feedback],
         "trials": [(names[trial.model_id], trial) for trial in decision.trials.order_by("called_at", "pk")],
     }

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from feedback.models import Settlement
 from routing.formatting import percent, target, usd
-from routing.models import Candidate, Decision, Reason
+from routing.models import Candidate, Decision, Outcome, Reason
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,37 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
         f"With a target of {target(decision.target)} and {backlog}, the router would pay up to "
         f"{usd(decision.price / 100)} for each point of that chance.",
     ]
+
+
+def ending(decision: Decision, outcome: Outcome, names: Mapping[int, str]) -> str:
+    """Empty if the chosen model answered."""
+    if outcome.failed:
+        return "In the end no model answered."
+    if not outcome.delivered:
+        return "The request ended before any answer reached the client."
+    if outcome.model_id and outcome.model_id != decision.model_id:
+        return f"In the end {names[outcome.model_id]} answered, as a fallback."
+    return ""
+
+
+def silence(outcome: Outcome | None, settlement: Settlement | None) -> str:
+    """What it means that a decision has no feedback."""
+    if outcome and not outcome.delivered:
+        availability = " It counts against availability." if outcome.failed else ""
+        return f"There was no answer, so this says nothing about satisfaction.{availability}"
+    if settlement is None:
+        return "It has not been counted yet."
+    if settlement.step:
+        return "This is a step: feedback counts for the answer that ends its turn."
+    if not settlement.answered:
+        return "It is left out of satisfaction, so its silence is no evidence."
+    if settlement.capped:
+        return "Its user had reached the daily cap, so it counts as its prediction."
+    if settlement.rating is not None:
+        return "A rating of an earlier request of its turn counts for it."
+    if settlement.waited:
+        return "The wait is over, so the silence counts as evidence."
+    return "Until the wait is over, it counts as its prediction."
 
 
 def rivals(decision: Decision, names: Mapping[int, str]) -> list[Rival]:

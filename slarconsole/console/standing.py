@@ -29,6 +29,9 @@ class Served(NamedTuple):
     routed: bool
 
 
+EVIDENCE = "trials, evaluations and the judge"
+
+
 @dataclass(frozen=True)
 class ModelRow:
     scores: ModelScores
@@ -116,7 +119,7 @@ class Standing:
         if saving and saving.usd > 0:
             return f"Saving has begun: {moved}"
         paid = usd(self.task_status.window.usage.evidence_usd)
-        return f"{moved} Nothing is saved yet over the SLA window, in which trials and the judge have cost {paid}."
+        return f"{moved} Nothing is saved yet over the SLA window, in which {EVIDENCE} have cost {paid}."
 
     def _wait(self) -> str:
         """From every request giving a verdict, to verdicts coming no faster than the task is sure to draw them."""
@@ -150,7 +153,7 @@ class Standing:
             f"Every user gets {task.safe_model}. Routing would {'save' if saved >= 0 else 'add'} about "
             f"{percent(abs(saved), 0)} of its cost (95% interval of the saving: {percent(least, 0)} to "
             f"{percent(most, 0)}), at {usd(1000 * plan.today.cost)} per 1,000 requests in place of "
-            f"{usd(1000 * plan.safe.cost)}. That is before trials and the judge, which have cost "
+            f"{usd(1000 * plan.safe.cost)}. That is before {EVIDENCE}, which have cost "
             f"{usd(self.task_status.window.usage.evidence_usd)} in the SLA window."
         )
         if plan.today.target > plan.reachable:
