@@ -1,6 +1,7 @@
 import pytest
 
 from feedback.settling.settle import settle
+from routing.log.erasure import TEXTS, erase_some
 from routing.models import Candidate, Decision, Reason
 from routing.models.decision import CANDIDATE
 from slarconsole.console import explanation
@@ -88,3 +89,28 @@ def test_a_decision_shows_which_feedback_was_replaced(viewer, task):
     review(decisions, True, "judge")
     page = text_of(viewer.get(f"/decisions/{decisions[0].pk}/"))
     assert all(part in page for part in ("User: thumbs up Replaced", "Judge, model-labelled: satisfies"))
+
+
+def test_a_search_lists_the_newest_first_and_pages(viewer, task):
+    made = [make_decisions(task, 20, reference="shared", at=later(minutes=-ago)) for ago in (3, 2, 1)]
+    first = listed(viewer, q="shared")
+    rest = listed(viewer, q="shared", before=first[-1])
+    assert set(first[:20]) == {each.pk for each in made[2]}
+    assert (len(first), len(rest), set(rest) <= {each.pk for each in made[0]}) == (50, 10, True)
+
+
+@pytest.mark.parametrize(("ending", "said"), [("failed", "no model answered"), ("abandoned", "before any answer")])
+def test_a_call_that_gave_no_answer_claims_neither_a_fallback_nor_evidence(viewer, task, small, ending, said):
+    answer(decisions := make_decisions(task, 1, at=later(hours=-1)), model_id=small.pk, **{ending: True})
+    settle()
+    page = text_of(viewer.get(f"/decisions/{decisions[0].pk}/"))
+    assert (said in page, "as a fallback" in page, "silence counts" in page) == (True, False, False)
+
+
+def test_erased_and_expired_text_is_called_so(reviewer, task):
+    (erased,), (expired,) = audits(task, 1), audits(task, 1, at=later(days=-40))
+    erase_some("pk", erased.pk)
+    for text in TEXTS:
+        text.objects.all().delete()
+    assert "Erased on request" in text_of(reviewer.get(f"/decisions/{erased.pk}/"))
+    assert "has expired" in text_of(reviewer.get(f"/decisions/{expired.pk}/"))

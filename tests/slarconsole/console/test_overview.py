@@ -69,3 +69,16 @@ def test_the_system_page_tells_late_and_failing_jobs_from_sound_ones(operator):
     Job.objects.create(name="watch", error="ValueError: out of luck")
     page = text_of(operator.get("/system/"))
     assert all(part in page for part in ("settle On time", "learn Late", "out of luck", "not finished a round"))
+
+
+def test_a_retired_tasks_spend_stays_in_the_totals(viewer, task):
+    audits(task, 10)
+    edit(task, retired=True)
+    assert "Requests 10 last 30 days Spend $0.015" in text_of(viewer.get("/"))
+
+
+def test_the_first_call_names_a_task_that_the_key_may_use(operator, task, small):
+    ApiKey.issue("dashboard", scopes=["read"])
+    assert operator.get("/").text.count('class="done"') == 2
+    ApiKey.issue("app", tasks=[make_task("translate", [small])])
+    assert '"task": "translate"' in text_of(operator.get("/"))

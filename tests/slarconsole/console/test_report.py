@@ -4,10 +4,12 @@ from uuid import uuid4
 
 import pytest
 
+from feedback.learning.job import learn
 from feedback.models import Exclusion
 from feedback.settling.settle import settle
+from feedback.upkeep.exclusions import apply_exclusions
 from routing import clock
-from routing.models import Task, Unlogged
+from routing.models import Snapshot, Task, Unlogged
 from tests.support.console import audited, audits, text_of
 from tests.support.making import edit, later, make_decisions, make_task, rate
 
@@ -81,3 +83,43 @@ def test_a_period_that_cannot_be_read_names_its_cause(viewer, query, cause):
     assert cause in text_of(viewer.get("/report/", query))
     download = viewer.get("/report.csv", query)
     assert (download.status_code, cause in download.text) == (400, True)
+
+
+def test_a_decision_that_is_capped_and_excluded_is_left_out_once(viewer, task):
+    rate(make_decisions(task, 60, user="furious"), "thumbs_down")
+    settle()
+    exclusion = Exclusion.objects.create(user="furious", reason="Abuse")
+    for lifted, counts in ((False, ("60", "0")), (True, ("0", "50"))):
+        edit(exclusion, lifted=lifted)
+        apply_exclusions()
+        settle()
+        (row,) = rows(viewer, **recent())
+        assert (row["excluded"], row["capped"]) == counts
+
+
+def test_an_exclusion_is_shown_only_under_the_tasks_that_it_touched(viewer, task, small):
+    for user in ("alice", "bob"):
+        Exclusion.objects.create(user=user, reason="A test account")
+    audits(task, 1, user="alice")
+    audits(make_task("other", [small]), 1, user="bob")
+    page = text_of(viewer.get("/report/", {"task": "support"}))
+    assert ("user alice" in page, "bob" in page) == (True, False)
+
+
+def test_the_report_says_unreachable_where_the_task_does(viewer, task):
+    audited(task, 35, 15, at=later(days=-3))
+    audited(task, 45, 5, at=later(days=-5))
+    learn()
+    snapshot = Snapshot.objects.get()
+    edit(snapshot, steering=snapshot.steering | {"status": "unreachable", "reachable": 0.7})
+    periods = [
+        {"start": later(days=-first).date(), "end": later(days=-last).date()}
+        for first, last in ((3, 0), (3, 3), (5, 5))
+    ]
+    assert [rows(viewer, **period)[0]["status"] for period in periods] == ["unreachable", "unreachable", "holding"]
+
+
+@pytest.mark.parametrize("by", ["", "model", "tag"])
+def test_an_empty_csv_has_its_header(viewer, by):
+    (header,) = csv.reader(viewer.get("/report.csv", {"by": by}).text.splitlines())
+    assert {"task", "spend_usd"} <= set(header)

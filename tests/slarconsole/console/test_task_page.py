@@ -149,3 +149,8 @@ def test_the_planner_waits_for_evidence_and_then_shows_todays_point(viewer, task
     reply = viewer.get(f"{PAGE}planner/")
     assert "Highest reachable" in text_of(reply)
     assert [row.change for row in reply.context["rows"] if row.point.target == task.target] == [0]
+
+
+def test_the_backlog_has_a_figure(viewer, task):
+    audited(task, 20, 20)
+    assert f"Backlog {task_statuses([task])[0].assessment.backlog:.0f} satisfied" in text_of(viewer.get(PAGE))
