@@ -139,8 +139,8 @@ def test_a_new_model_may_share_an_endpoint_and_its_key(admin_client):
 
 
 def test_the_catalogue_answers_only_those_who_may_see_models(admin_client, client):
-    url = f"{MODELS}catalogue/?model=gpt-4o-mini"
-    assert admin_client.get(url).json()["listing"]["settings"]["context_tokens"] == 128_000
+    url = f"{MODELS}catalogue/?model=gpt-6-luna"
+    assert admin_client.get(url).json()["listing"]["settings"]["context_tokens"] == 1_050_000
     client.force_login(User.objects.create_user("staff", is_staff=True))
     assert client.get(url).status_code == 403
 

@@ -16,7 +16,7 @@ def test_an_operator_adds_a_model_from_the_catalogue_and_a_key(live_server, admi
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(base_url=live_server.url)
         page.context.add_cookies([session])
         page.goto("/admin/routing/languagemodel/add/")
-        page.fill("#id_name", "gpt-4o-mini")
+        page.fill("#id_name", "gpt-6-luna")
         page.get_by_role("button", name="Use these").click()
         page.fill("#id_base_url", provider.url)
         page.get_by_role("button", name="Test connection").click()
@@ -31,6 +31,6 @@ def test_an_operator_adds_a_model_from_the_catalogue_and_a_key(live_server, admi
         page.wait_for_url("**/apikey/")
         page.reload()
         expect(page.locator("#secret")).to_have_count(0)
-    model, listing = LanguageModel.objects.get(), find_listing("gpt-4o-mini")
+    model, listing = LanguageModel.objects.get(), find_listing("gpt-6-luna")
     assert {name: getattr(model, name) for name in listing.settings} == listing.settings
     assert ApiKey.objects.count() == 1

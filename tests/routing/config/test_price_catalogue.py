@@ -5,16 +5,16 @@ from routing.config.price_catalogue import find_listing
 
 @pytest.mark.parametrize(
     ("model", "base_url"),
-    [("gpt-4o-mini", ""), ("GPT-4o-mini", "http://127.0.0.1:4000/v1"), ("openai/gpt-4o-mini", "http://127.0.0.1:4000")],
+    [("gpt-6-luna", ""), ("GPT-6-luna", "http://127.0.0.1:4000/v1"), ("openai/gpt-6-luna", "http://127.0.0.1:4000")],
 )
 def test_a_known_model_has_its_makers_listing(model, base_url):
     listing = find_listing(model, base_url)
-    assert (listing.provider, listing.settings["context_tokens"]) == ("OpenAI", 128_000)
+    assert (listing.provider, listing.settings["context_tokens"]) == ("OpenAI", 1_050_000)
     assert 0 < listing.settings["input_usd_per_mtok"] < listing.settings["output_usd_per_mtok"]
 
 
 def test_a_known_endpoint_has_its_own_listing():
-    assert find_listing("openai/gpt-4o-mini", "https://openrouter.ai/api/v1").provider == "OpenRouter"
+    assert find_listing("openai/gpt-6-luna", "https://openrouter.ai/api/v1").provider == "OpenRouter"
 
 
 @pytest.mark.parametrize("model", ["", "/", "our-own-model"])
