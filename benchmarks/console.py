@@ -30,6 +30,7 @@ PASSWORD = "only-for-the-benchmark"
 TASK = "/tasks/support"  # It has half of the decisions.
 MODELS = ("sim-nano", "sim-small", "sim-medium", "sim-large")
 FEEDBACK = ("complaint", "praise", "silent", "audited", "rejected", "failed")
+SHARES = (1, 10, 10_000, 0)  # Users and customers with a half, 1%, 0.01% and none of the decisions.
 
 Calls = dict[str, Callable[[], str]]
 
@@ -84,6 +85,10 @@ def calls_for(database_url: str, rng: Random) -> tuple[int, Calls]:
         "Decisions by feedback": lambda: f"/decisions/?feedback={rng.choice(FEEDBACK)}&before={rng.choice(ids)}",
         "Decisions by model": lambda: f"/decisions/?model={rng.choice(MODELS)}&before={rng.choice(ids)}",
         "Decisions by both": filtered,
+        "Decisions by user": lambda: f"/decisions/?user=user-{rng.choice(SHARES)}&before={rng.choice(ids)}",
+        "Decisions by tag": lambda: f"/decisions/?tag=customer=customer-{rng.choice(SHARES)}&before={rng.choice(ids)}",
+        "Decisions by conversation": lambda: f"/decisions/?conversation=chat-{rng.randrange(16**5):05x}",
+        "Decisions by tag and both": lambda: f"{filtered()}&tag=customer=customer-{rng.choice(SHARES)}",
         "Decision": lambda: f"/decisions/{rng.choice(ids)}/",
         "Decision by reference": lambda: f"/decisions/?q=message-{rng.choice(ids)}",
     }

@@ -18,6 +18,7 @@ from django.db import connection, models  # noqa: E402
 from django.db.models import Count, F, Sum  # noqa: E402
 
 from feedback.models import Feedback, Progress, Settlement  # noqa: E402
+from feedback.models.tagging import tag_digest  # noqa: E402
 from feedback.rollups.buckets import DAY, MOMENT  # noqa: E402
 from feedback.rollups.read import totals_of  # noqa: E402
 from feedback.settling.facts import facts_of  # noqa: E402
@@ -40,9 +41,20 @@ NEW_IDS = """
         || '7' || left(md5(seed.id::text || shift), 13) || right(seed.id::text, 6))::uuid AS id
     FROM seed_routing_decision seed, unnest(%s::bigint[]) shift
 """
+# A number from 1 to 10,000. Half are 1, and the highest are rare.
+SKEWED = "10000 / (1 + abs(hashtext(copies.id::text || '{}') % 10000))"
+TAGGINGS = """
+    INSERT INTO feedback_tagging (decision_id, digest, task_id, created_at)
+    SELECT id, digest, task_id, created_at
+    FROM routing_decision JOIN unnest(%s::text[], %s::bigint[]) known(value, digest) ON value = tags ->> 'customer'
+    ORDER BY id
+"""
 CHANGED = {
     "routing_decision.id": "copies.id",
     "routing_decision.reference": "'message-' || copies.id",
+    "routing_decision.user": f"'user-' || {SKEWED.format('user')}",
+    "routing_decision.conversation": "'chat-' || left(md5(copies.id::text), 5)",
+    "routing_decision.tags": f"jsonb_build_object('customer', 'customer-' || {SKEWED.format('customer')})",
     "feedback_feedback.id": "(left(copies.id::text, 19) || right(md5(seed.id::text || copies.serial), 16))::uuid",
     "feedback_settlement.ordinal": "seed.ordinal - copies.serial * 100000",
     "feedback_settlement.lot": "('x' || substr(replace(copies.id::text, '-', ''), 19, 8))::bit(32)::int & 2147483647",
@@ -74,6 +86,8 @@ def copy_rows(offsets: list[int]) -> None:
                 cursor.execute(copy_statement(model))
             cursor.execute("DROP TABLE copies")
             print(f"{WEEKS - week} of {WEEKS} weeks copied", file=sys.stderr)
+        customers = [f"customer-{number}" for number in range(1, 10_001)]
+        cursor.execute(TAGGINGS, [customers, [tag_digest("customer", each) for each in customers]])
 
 
 def write_rollups(offsets: list[int]) -> None:

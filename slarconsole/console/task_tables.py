@@ -27,7 +27,7 @@ class Part:
 
     @property
     def cost_usd(self) -> float:
-        return self.usage.sum("cost_usd")
+        return round(self.usage.sum("cost_usd"), 9)
 
     @property
     def cost_per_thousand(self) -> float | None:

@@ -1,4 +1,5 @@
 import re
+from datetime import datetime, timedelta
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -103,6 +104,40 @@ def test_a_task_page_refreshes_and_keeps_zoom_and_focus(page, task):
 
     page.get_by_role("link", name="Load the zoomed range").click()
     expect(page).to_have_url(re.compile(f"start={zoomed[0][:10]}"))
+
+
+def test_an_address_shows_the_same_period_zoom_and_model_in_another_zone(page, task):
+    audited(task, 40, 0, at=later(hours=-3))
+    visit(page, f"{TASK}?start={later(days=-2):%F}T09:00&model=large")
+    area = page.locator("#satisfaction .nsewdrag")
+    area.drag_to(area, source_position={"x": 600, "y": 60}, target_position={"x": 1000, "y": 60}, force=True, steps=4)
+    expect(page).to_have_url(re.compile("zoom="))
+    page.get_by_label("Model to compare").select_option("small")
+    expect(page).to_have_url(re.compile("%2B09%3A00&model=small&zoom="))
+    expect(page.locator('.plot[aria-label="Loading"]')).to_have_count(0)
+    in_tokyo = time_range(page, "satisfaction")
+
+    other = page.context.browser.new_context(timezone_id="Asia/Kolkata", storage_state=page.context.storage_state())
+    (colleague := other.new_page()).goto(page.url)
+    expect(colleague.locator(".toolbar")).to_contain_text(f"{later(days=-2):%-d %b}, 05:30 to now")
+    expect(colleague.locator('.plot[aria-label="Loading"]')).to_have_count(0)
+    expect(colleague.get_by_label("Model to compare")).to_have_value("small")
+    ends = zip(in_tokyo, time_range(colleague, "satisfaction"), strict=True)
+    assert {datetime.fromisoformat(own) - datetime.fromisoformat(its) for own, its in ends} == {timedelta(hours=3.5)}
+    other.close()
+
+
+def test_long_model_names_cover_nothing_on_a_phone(page, task, small, large):
+    for model in (small, large):
+        edit(model, name=f"accounts/fireworks/models/llama_v3p1_405b_instruct_{model.name}")
+    decisions = audited(task, 35, 5)
+    page.set_viewport_size({"width": 375, "height": 800})
+    spilling = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1).map(cell => cell.innerText)"
+    for path in ("/", TASK, "/report/", "/decisions/", f"/decisions/{decisions[0].pk}/"):
+        visit(page, path)
+        assert page.locator("main :is(tbody th, td, dt, dd):not(:has(.gauge))").evaluate_all(spilling) == [], path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+        assert all(cell.bounding_box()["width"] < 220 for cell in page.locator(".model").all()[:3]), path
 
 
 def test_verdicts_take_one_key_each_and_can_be_undone(page, task):
