@@ -5,7 +5,7 @@ import base64
 import logging
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -42,13 +42,26 @@ def secret_of(scope: AsgiScope) -> str:
 
 def with_send_timeout(send: Send) -> Send:
     """A client that stops reading counts as gone, or it would hold a model's slot and its body's memory for ever."""
+    loop, timed_out = asyncio.get_running_loop(), False
+
+    def give_up(sender: "asyncio.Task[Any]") -> None:
+        nonlocal timed_out
+        timed_out = True
+        sender.cancel()
 
     async def sending(message: Mapping[str, Any]) -> None:
+        if timed_out:
+            raise ClientLeft
+        sender = cast("asyncio.Task[Any]", asyncio.current_task())
+        timer = loop.call_later(SEND_TIMEOUT_S, give_up, sender)  # asyncio.timeout costs six times as much.
         try:
-            async with asyncio.timeout(SEND_TIMEOUT_S):
-                await send(message)
-        except TimeoutError:
-            raise ClientLeft from None
+            await send(message)
+        except asyncio.CancelledError:
+            if timed_out and not sender.uncancel():
+                raise ClientLeft from None
+            raise
+        finally:
+            timer.cancel()
 
     return sending
 

@@ -31,7 +31,7 @@ def limit_messages(messages: Sized, param: str) -> None:
 async def read_body(scope: AsgiScope, receive: Receive) -> bytes:
     """The memory that the body takes, parsed too, stays set aside until the calling task ends."""
     memory: BodyMemory = scope["state"]["body_memory"]
-    request = cast(asyncio.Task[object], asyncio.current_task())
+    request = cast("asyncio.Task[object]", asyncio.current_task())
     _limit_size(int(header(scope, b"content-length") or 0))
     message = await receive()
     body = _piece_of(message)
