@@ -1,52 +1,96 @@
-"""Lets one worker at a time run a job, and notes how the run went."""
+"""Says which jobs are due, lets one worker at a time run each, and notes how the run went."""
 
-import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Self
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet, Value
+from django.db.models.functions import Coalesce, Least
 
-from feedback.models import Job
+from feedback.models.job import Lease
 from routing import clock
+from routing.log import bulk
 from routing.models import Unsettled
+from routing.models.unsettled import NO_TASK
 
-logger = logging.getLogger(__name__)
+# The jobs that are due for one task at a time.
+SETTLE, LEARN, WATCH, JUDGE, TRIALS = "settle", "learn", "watch", "judge", "trials"
+LEASE = timedelta(seconds=15)
+RETRY_AFTER = timedelta(seconds=5)
 
-T = TypeVar("T")
+Work = Callable[[], datetime | None]  # Returns when it is due again, if it knows.
 
 
-def run_job(name: str, work: Callable[[], T], *, lease_s: float = 15) -> T | None:
-    """Run `work` unless another worker is at it. A killed worker's lease runs out after `lease_s`.
+def wake(names: Iterable[str], task_ids: Iterable[int] = (NO_TASK,)) -> None:
+    """Make these jobs due now. One that is running runs again afterwards."""
+    now, ids = clock.now(), sorted(task_ids)  # In one order, so that two callers cannot deadlock.
+    earliest = "due_at = CASE WHEN old.due_at < excluded.due_at THEN old.due_at ELSE excluded.due_at END"
+    bulk.insert([Lease(task_id=pk, name=name, due_at=now) for name in sorted(names) for pk in ids], merge=earliest)
 
-    The lease only saves effort. A run may outlast it, so `work` must be right when it runs twice at once.
-    """
-    clock.follow_database()
-    Job.objects.get_or_create(name=name)
-    job, now, began = Job.objects.filter(name=name), clock.now(), time.monotonic()
-    free = job.filter(Q(leased_until=None) | Q(leased_until__lt=now))
-    if not free.update(leased_until=now + timedelta(seconds=lease_s), started_at=now):
+
+def due(now: datetime) -> QuerySet[Lease]:
+    return Lease.objects.filter(Q(due_at__lte=now) | Q(leased_until__lt=now))
+
+
+def take_all_due(name: str) -> set[int]:
+    """For a job that serves all its due tasks in one run."""
+    rows = Lease.objects.filter(name=name, due_at__lte=clock.now())
+    task_ids = set(rows.values_list("task_id", flat=True))
+    for task_id in task_ids:  # Row by row, since it holds no lock that way while it waits for another.
+        Lease.objects.filter(name=name, task_id=task_id).update(due_at=None)
+    return task_ids
+
+
+class Run:
+    """The lease only saves effort. A run may outlast it, so its work must be right when it runs twice at once."""
+
+    def __init__(self, row: QuerySet[Lease]) -> None:
+        self._row, self._began = row, time.monotonic()
+
+    @classmethod
+    def begin(cls, name: str, task_id: int = NO_TASK, *, lease: timedelta = LEASE) -> Self | None:
+        """None if another worker is at it."""
+        clock.follow_database()
+        row, now = Lease.objects.filter(name=name, task_id=task_id), clock.now()
+        free = row.filter(Q(leased_until=None) | Q(leased_until__lt=now))
+        taken = {"leased_until": now + lease, "started_at": now, "due_at": None}
+        if free.update(**taken) or Lease.objects.get_or_create(name=name, task_id=task_id, defaults=taken)[1]:
+            return cls(row.filter(started_at=now))
         return None
-    ending: dict[str, object] = {}
-    try:
-        result = work()
-        ending = {"succeeded_at": clock.now(), "error": ""}
-    except Exception as error:
-        ending = {"error": f"{type(error).__name__}: {error}"[:1000]}
-        raise
-    finally:
-        job.filter(started_at=now).update(leased_until=None, duration_s=time.monotonic() - began, **ending)
-    return result
+
+    def renew(self) -> None:
+        self._row.update(leased_until=clock.now() + LEASE)
+
+    def end(self, again_at: datetime | None = None) -> None:
+        sooner = {"due_at": Least(Coalesce("due_at", Value(again_at)), Value(again_at))} if again_at else {}
+        self._row.update(leased_until=None, duration_s=time.monotonic() - self._began, error="", **sooner)
+
+    def fail(self, error: Exception) -> None:
+        cause = f"{type(error).__name__}: {error}"[:1000]
+        self._row.update(leased_until=clock.now() + RETRY_AFTER, duration_s=time.monotonic() - self._began, error=cause)
+
+    def do(self, work: Work) -> datetime | None:
+        try:
+            again_at = work()
+        except Exception as error:
+            self.fail(error)
+            raise
+        self.end(again_at)
+        return again_at
 
 
-def current_turn(name: str) -> int:
-    return Job.objects.get_or_create(name=name)[0].turn
+def settling_turn(task_id: int) -> int:
+    return Lease.objects.get_or_create(name=SETTLE, task_id=task_id)[0].turn
 
 
-def take_turn(name: str, seen: int) -> bool:
-    """Call first in a transaction. False if another worker has committed since `seen` was read."""
-    return bool(Job.objects.filter(name=name, turn=seen).update(turn=F("turn") + 1))
+def take_settling_turn(task_id: int, seen: int) -> bool:
+    """Call first in a transaction. False if another worker has settled the task since `seen` was read."""
+    return bool(Lease.objects.filter(name=SETTLE, task_id=task_id, turn=seen).update(turn=F("turn") + 1))
+
+
+def unsettled_tasks(now: datetime) -> set[int]:
+    return set(Unsettled.objects.filter(due_at__lte=now).values_list("task_id", flat=True).distinct())
 
 
 def oldest_due(now: datetime) -> datetime | None:

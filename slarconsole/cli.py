@@ -29,6 +29,7 @@ usage: slarconsole COMMAND [options]
 STANDALONE = {"replay": "routing.replay.command", "demo": "slarconsole.demo.command"}
 WITHOUT_MIGRATING = {
     "help",
+    "backup",
     "check",
     "check_jobs",
     "makemigrations",
@@ -62,6 +63,8 @@ def run_django(command: str, arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line, get_commands
     from django.db import OperationalError
 
+    if command == "backup":
+        os.environ["SLAR_ONLY_READS"] = "1"
     try:
         django.setup()
         if command in get_commands().keys() - WITHOUT_MIGRATING and not {"-h", "--help"} & set(arguments):

@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 from pathlib import Path
+from secrets import token_urlsafe
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -43,7 +44,14 @@ DECISION_DAYS = whole_number("SLAR_DECISION_DAYS", 400, least=1)  # By default, 
 SIMULATED = env.bool("SLAR_SIMULATED", False)
 
 DEBUG = False
-SECRET_KEY = env.str("SLAR_SECRET_KEY", "") or generated_secret(DATA_DIR)
+EMBEDDED_STORE = DATA_DIR / "slarconsole.sqlite3"
+if env.bool("SLAR_ONLY_READS", False):  # Set by `backup`, which signs nothing and must create nothing.
+    SECRET_KEY = token_urlsafe()
+else:
+    DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    SECRET_KEY = env.str("SLAR_SECRET_KEY", "") or generated_secret(DATA_DIR)
+    if not DATABASE_URL:
+        private_file(EMBEDDED_STORE)
 # No link is built from the Host header, so any name is safe until the public one is known.
 ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1", "[::1]"] if PUBLIC_URL else ["*"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
@@ -116,7 +124,7 @@ UNFOLD = admin_theme.UNFOLD
 DATABASES: dict[str, dict[str, Any]] = {
     "default": env.db_url_config(DATABASE_URL)
     if DATABASE_URL
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": private_file(DATA_DIR / "slarconsole.sqlite3")}
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": EMBEDDED_STORE}
 }
 DATABASES["default"]["OPTIONS"] = (
     # A transaction that upgrades to a write lock fails at once instead of waiting, so take the lock first.
@@ -152,7 +160,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"repeats": {"()": "slarconsole.server.repeated_logs.OncePerMinute"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["repeats"]}},
     "root": {"handlers": ["stderr"], "level": env.str("SLAR_LOG_LEVEL", "WARNING").upper()},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "axes": {"level": "ERROR"}},
 }

@@ -65,9 +65,9 @@ def first_start(totals: Totals) -> datetime:
     return datetime.fromtimestamp(int(totals.start.min()), UTC)
 
 
-def alert_contexts(now: datetime) -> Iterator[AlertContext]:
-    tasks = list(Task.objects.filter(retired=False).select_related("progress").prefetch_related("models"))
-    open_alerts = {alert.subject: alert for alert in Alert.objects.open()}
+def alert_contexts(among: QuerySet[Task], now: datetime) -> Iterator[AlertContext]:
+    tasks = list(among.filter(retired=False).select_related("progress").prefetch_related("models"))
+    open_alerts = {alert.subject: alert for alert in Alert.objects.open().filter(task__in=among)}
     at = int(now.timestamp())
     fine_from = floor_to(at - FIVE_MINUTES, FIVE_MINUTES)
     runs = [(FIVE_MINUTES, at - HOUR, fine_from), (MOMENT, fine_from, at + 1)]

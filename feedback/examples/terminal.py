@@ -23,7 +23,7 @@ def learn_and_describe(task: Task) -> str:
     """Learning runs here, since no worker may be running."""
     lines = []
     try:
-        learn()
+        learn([task.pk])
     except LearningFailed as error:
         lines.append(f"Learning failed for {error}.")
     summary = summary_of(task)

@@ -88,6 +88,10 @@ def delete_expired() -> None:
                 rows.filter(pk__in=ids).delete()
 
 
+def has_work() -> bool:
+    return _unattended().exists()
+
+
 def run_next(shutting_down: threading.Event) -> None:
     """Runs one evaluation to its end. If this worker stops or dies first, the next carries on under the same cap."""
     if (upload := _unattended().select_related("task").order_by("created_at").first()) is None:

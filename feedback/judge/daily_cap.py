@@ -1,6 +1,6 @@
 """A task's daily cap, which pays for its verdicts and its trials. Lock the task's row before spending under it."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from django.db.models import Sum
 
@@ -24,6 +24,13 @@ def spent_today(task: Task, now: datetime) -> float:
 def released_usd(task: Task, now: datetime) -> float:
     """The cap is released evenly over the day."""
     return task.judge_daily_cap_usd * (HEAD_START + now.timestamp() % DAY / DAY)
+
+
+def more_room_at(task: Task, now: datetime) -> datetime:
+    """When a cap that has no room now is next released further."""
+    midnight, cap = midnight_before(now), task.judge_daily_cap_usd
+    caught_up = midnight + timedelta(days=min(spent_today(task, now) / cap - HEAD_START, 1) if cap else 1)
+    return (caught_up if caught_up > now else midnight + timedelta(days=1)) + timedelta(seconds=1)
 
 
 def has_room(task: Task, most_usd: float, now: datetime, *, paced: bool = True) -> bool:

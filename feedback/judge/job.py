@@ -1,17 +1,22 @@
-"""Sends each task's audits to its judge, a few at a time, all on one of the worker's threads."""
+"""Sends each task's audits to its judge, a few at a time."""
 
-import asyncio
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import aclosing
+from datetime import datetime, timedelta
 from functools import partial
 from math import inf
 
+from feedback.judge import call_loop
+from feedback.judge.call_loop import query
+from feedback.judge.daily_cap import more_room_at
 from feedback.judge.hearing import Heard, hear
-from feedback.judge.queue import Case, claim_next, judged_tasks, put_back, record
+from feedback.judge.queue import Case, claim_next, judged_tasks, put_back, record, waiting_for_judge
+from feedback.leases import JUDGE, WATCH, wake
 from feedback.models.judge_call import Result
-from routing.log.database_threads import DatabaseThreads
+from routing import clock
 from routing.models import Task
 from routing.prompts.cutting import storable
 from routing.upstream.circuit_breaker import CircuitBreaker
@@ -21,40 +26,43 @@ from routing.upstream.quirks import Quirks
 
 logger = logging.getLogger(__name__)
 
-JOB = "judge"
+JOB = JUDGE
 CALLS_AT_ONCE = 4  # For each task.
-QUERY_TIMEOUT_S = 60
 
 # By judge and task, in this worker: how it has been answering, and what it accepts.
 _breakers: dict[str, CircuitBreaker] = defaultdict(CircuitBreaker)
 _quirks: dict[str, Quirks] = {}
 
 
-def judge(*, budget_s: float = inf) -> None:
-    """No call begins after the budget. A judge's failures are noted for `JudgeStatus`, and not raised."""
-    if tasks := list(judged_tasks()):
-        asyncio.run(_judge_all(tasks, time.monotonic() + budget_s))
+def judge() -> None:
+    """Every task's waiting audits, from this process."""
+    for task in judged_tasks():
+        call_loop.start(judge_task(task.pk)).result()
 
 
-async def _judge_all(tasks: list[Task], deadline: float) -> None:
-    endpoints, database = Endpoints(), DatabaseThreads("judge", 1)
-    runs = [_TaskRun(task, endpoints[task.judge_model], database) for task in tasks if task.judge_model]
-    try:
-        # No fault may cancel a call that is under way, since it is paid for.
-        work = (run.work(deadline) for run in runs for _ in range(run.calls_at_once))
-        results = await asyncio.gather(*work, return_exceptions=True)
-    finally:
-        await endpoints.aclose()
-        await database.close()
-    if error := next(filter(None, results), None):
-        raise error
+async def judge_task(task_id: int, budget_s: float = inf) -> datetime | None:
+    """No call begins after the budget. Returns when to go on, if audits still wait.
+
+    A judge's failures are noted for `JudgeStatus`, and not raised.
+    """
+    task = await query(judged_tasks().filter(pk=task_id).first)
+    if task is None or task.judge_model is None:
+        return None
+    async with aclosing(Endpoints()) as endpoints:
+        run = _TaskRun(task, endpoints[task.judge_model], time.monotonic() + budget_s)
+        await call_loop.side_by_side(run.work, run.calls_at_once)
+    return await query(run.next_due)
+
+
+def after_rest(breaker: CircuitBreaker) -> datetime:
+    return clock.now() + timedelta(seconds=max(breaker.until - time.monotonic(), 0))
 
 
 class _TaskRun:
-    """One task's share of a run. The first failure ends it."""
+    """The first failure ends it."""
 
-    def __init__(self, task: Task, endpoint: Endpoint, database: DatabaseThreads) -> None:
-        self.task, self._endpoint, self._database = task, endpoint, database
+    def __init__(self, task: Task, endpoint: Endpoint, deadline: float) -> None:
+        self.task, self._endpoint, self._deadline, self._began = task, endpoint, deadline, clock.now()
         self._name = f"{task.pk}:{endpoint.model.base_url}:{endpoint.model.upstream_name}"
         self._breaker = _breakers[self._name]
         endpoint.quirks = _quirks.setdefault(self._name, endpoint.quirks)
@@ -63,12 +71,20 @@ class _TaskRun:
             1 if self._breaker.failures else min(endpoint.model.max_concurrency or CALLS_AT_ONCE, CALLS_AT_ONCE)
         )
 
-    async def work(self, deadline: float) -> None:
-        while not self._ended and time.monotonic() < deadline:
+    async def work(self) -> None:
+        while not self._ended and time.monotonic() < self._deadline:
             claim = partial(claim_next, self.task, self._endpoint.model, self._endpoint.context_tokens)
-            if (case := await self._database.run(claim, timeout_s=QUERY_TIMEOUT_S)) is None:
+            if (case := await query(claim)) is None:
                 return
-            await self._database.run(await self._hear(case), timeout_s=QUERY_TIMEOUT_S)
+            await query(await self._hear(case))
+
+    def next_due(self) -> datetime | None:
+        if not waiting_for_judge(self.task, clock.now()).exists():
+            return None
+        wake([WATCH], [self.task.pk])  # The judge may be failing or capped.
+        if self._ended or time.monotonic() >= self._deadline:
+            return after_rest(self._breaker)
+        return more_room_at(self.task, self._began)
 
     async def _hear(self, case: Case) -> Callable[[], None]:
         """Returns what stores the result."""

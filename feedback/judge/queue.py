@@ -54,7 +54,8 @@ def claim_next(task: Task, judge: LanguageModel, context_tokens: int | None) -> 
     while calls := list(waiting_for_judge(task, clock.now()).order_by("lot")[:READ_AT_ONCE]):
         for call in calls:
             if (decision := _decision_to_judge(call)) is None:
-                call.delete()  # Settling queues it again if its text is still to come.
+                # Settling queues it again if its text is still to come. If it was just answered, its cost must stay.
+                waiting_for_judge(task, clock.now()).filter(pk=call.pk).delete()
                 continue
             prompt, outcome = decision.prompt_text, decision.outcome
             material = Material(prompt.messages, prompt.question, decision.response_text.text, outcome.stopped)

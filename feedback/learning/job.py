@@ -1,21 +1,22 @@
 """Runs the engine's learning step for each task that has news, and publishes the snapshot that it gives."""
 
 import logging
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from hashlib import sha256
 from math import inf
 
 import numpy as np
 from django.db import DatabaseError, IntegrityError, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from feedback.learning.training_log import DecisionLog
-from feedback.models import Progress, Settlement
+from feedback.leases import LEARN, WATCH, wake
+from feedback.models import Cut, Progress, Rollup, Settlement
+from feedback.rollups.buckets import HOUR
 from feedback.rollups.read import window_start, window_totals
 from routing import clock
 from routing.engine import predictor_file
@@ -24,10 +25,11 @@ from routing.engine.learning import update
 from routing.engine.state import State
 from routing.engine_inputs import pool_of, state_of, terms_of
 from routing.models import Predictor, Snapshot, Task
+from routing.models.change import Change, count_change
 
 logger = logging.getLogger(__name__)
 
-JOB = "learn"
+JOB = LEARN
 PREDICTORS_KEPT = 200
 STALE = "afresh"  # As a snapshot's basis: its predictor has learned from rows that have changed since.
 
@@ -36,17 +38,12 @@ class LearningFailed(Exception):
     pass
 
 
-def learn(*, now: datetime | None = None, budget_s: float = inf, rng: np.random.Generator | None = None) -> None:
-    """The task that has waited longest goes first, so a tight budget starves none."""
-    deadline, failures = time.monotonic() + budget_s, []
-    tasks = (
-        Task.objects.filter(retired=False)
-        .select_related("snapshot", "progress", "judge_model")
-        .prefetch_related("models")
-    )
-    for task in tasks.order_by(F("snapshot__published_at").asc(nulls_first=True)):
-        if time.monotonic() > deadline:
-            break
+def learn(
+    task_ids: Iterable[int] | None = None, *, now: datetime | None = None, rng: np.random.Generator | None = None
+) -> None:
+    """These tasks, or all, one after another in this process."""
+    failures = []
+    for task in _learners() if task_ids is None else _learners().filter(pk__in=task_ids):
         try:
             _learn_task(task, now or clock.now(), rng or np.random.default_rng())
         except DatabaseError:
@@ -58,23 +55,43 @@ def learn(*, now: datetime | None = None, budget_s: float = inf, rng: np.random.
         raise LearningFailed(", ".join(failures))
 
 
+def learn_task(task_id: int) -> datetime | None:
+    """Returns when it must run again even without news, because evidence leaves the window."""
+    task = _learners().filter(pk=task_id).first()
+    return _learn_task(task, clock.now(), np.random.default_rng()) if task else None
+
+
 def retrain(tasks: Iterable[Task]) -> None:
     """Have the next run train these tasks' predictors again. What is known of a divergence stays known."""
-    Snapshot.objects.filter(task__in=tasks).update(basis=STALE, version=F("version") + 1)
+    task_ids = [task.pk for task in tasks]
+    Snapshot.objects.filter(task__in=task_ids).update(basis=STALE, version=F("version") + 1)
+    transaction.on_commit(partial(wake, [LEARN], task_ids))
 
 
-def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
+def _learners() -> QuerySet[Task]:
+    tasks = Task.objects.filter(retired=False)
+    return tasks.select_related("snapshot", "progress", "judge_model").prefetch_related("models")
+
+
+def _window_shrinks_at(task: Task, now: datetime) -> datetime | None:
+    first = window_start(task.window_days, now).timestamp()
+    hours = Rollup.objects.filter(task=task, cut=Cut.MODEL, span=HOUR, start__gte=first)
+    oldest = hours.order_by("start").values_list("start", flat=True).first()
+    return None if oldest is None else datetime.fromtimestamp(oldest + HOUR, UTC) + timedelta(days=task.window_days)
+
+
+def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> datetime | None:
     if not (pool := pool_of(task)):
-        return
+        return None
     snapshot: Snapshot | None = getattr(task, "snapshot", None)
     progress: Progress = getattr(task, "progress", Progress(task_id=task.pk))
     terms = terms_of(task, pool)
     log = DecisionLog(task, progress, pool)
-    counts = log.counts()
-    inputs = (terms, counts, progress.revision, task.rollout, task.judge_revision, window_start(task.window_days, now))
+    counts, shrinks_at = log.counts(), _window_shrinks_at(task, now)
+    inputs = (terms, counts, progress.revision, task.rollout, task.judge_revision, shrinks_at)
     basis = sha256(repr(inputs).encode()).hexdigest()
     if snapshot and snapshot.basis == basis:
-        return
+        return shrinks_at
     window = window_totals([task], now)[task.pk]
     step = partial(
         update,
@@ -95,6 +112,7 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> None:
     _publish(
         task, snapshot, state, retrained=not previous or state.learner is not previous.learner, basis=basis, now=now
     )
+    return shrinks_at
 
 
 def _pace(task: Task, answers: float, now: datetime) -> float:
@@ -119,6 +137,8 @@ def _publish(task: Task, old: Snapshot | None, state: State, *, retrained: bool,
             and retrained
         ):
             Snapshot.objects.filter(task=task).update(predictor=_store(task, state.learner, arrays, now))
+        wake([WATCH], [task.pk])
+        count_change(Change.Of.SNAPSHOTS)
 
 
 def _store(task: Task, learner: Learner, arrays: bytes, now: datetime) -> Predictor:

@@ -5,7 +5,7 @@ from feedback.models.evaluation import PaidReply, PromptUpload
 from feedback.models.example import Example
 from feedback.models.exclusion import Exclusion
 from feedback.models.feedback import Feedback, Signal, Source
-from feedback.models.job import Job
+from feedback.models.job import Job, Lease
 from feedback.models.judge_call import JudgeCall, JudgeTrouble
 from feedback.models.purpose import Purpose
 from feedback.models.rollup import Cut, Rollup
@@ -27,6 +27,7 @@ __all__ = [
     "Job",
     "JudgeCall",
     "JudgeTrouble",
+    "Lease",
     "PaidReply",
     "Progress",
     "PromptUpload",

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import datetime
 from functools import reduce
 from operator import or_
 
@@ -18,7 +18,6 @@ from feedback.settling.further_calls import cost_of, usage_of_calls
 from feedback.settling.restating import Restatement
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
 from routing.engine.evidence import Evidence
-from routing.models import KeySpend
 from routing.models.decision import FurtherCall
 
 KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")
@@ -119,14 +118,3 @@ def as_rollups(sums: Deltas) -> list[Rollup]:
         rollup.usage, rollup.evidence = Usage(usage).to_bytes(), Evidence(evidence).to_bytes()
         rollups.append(rollup)
     return rollups
-
-
-def updated_key_spend(changes: Sequence[Restatement]) -> list[KeySpend]:
-    spend: dict[tuple[int, date], float] = defaultdict(float)
-    for change in changes:
-        if change.facts.key_id and (more := change.new.cost_usd - (change.old.cost_usd if change.old else 0)):
-            spend[change.facts.key_id, change.facts.created_at.date().replace(day=1)] += more
-    stored = KeySpend.objects.filter(key__in={key for key, _ in spend}, month__in={month for _, month in spend})
-    for row in stored:
-        spend[row.key_id, row.month] += row.cost_usd
-    return [KeySpend(key_id=key_id, month=month, cost_usd=cost) for (key_id, month), cost in spend.items()]

@@ -11,35 +11,56 @@ from django.db import transaction
 
 from feedback.intake.record import new_feedback
 from feedback.intake.references import joined_by_reference
-from feedback.leases import current_turn, take_turn
+from feedback.leases import (
+    JUDGE,
+    LEARN,
+    SETTLE,
+    TRIALS,
+    WATCH,
+    settling_turn,
+    take_settling_turn,
+    unsettled_tasks,
+    wake,
+)
 from feedback.models import Feedback, Progress, Signal
 from feedback.rollups.buckets import decisions_kept_from
 from feedback.settling.facts import Facts, facts_of
 from feedback.settling.judge_queue import queued_for_judge
+from feedback.settling.key_spend import add_key_spend
 from feedback.settling.restating import Restatement, restate
-from feedback.settling.rolling_up import updated_key_spend, updated_rollups
+from feedback.settling.rolling_up import updated_rollups
 from feedback.settling.turns import Turns
 from feedback.settling.user_cap import cap_raters
 from routing import clock
 from routing.log import bulk
 from routing.log.records import unsettled_marks
-from routing.models import Unsettled
+from routing.models import Task, Unsettled
 
-JOB = "settle"
+JOB = SETTLE
 BATCH = 2000  # Decisions a transaction: on SQLite, requests wait for it to end.
 
 
-def settle(*, now: datetime | None = None, budget_s: float = inf) -> int:
-    """Work through all that is due, or as much as fits the budget. Returns the number of batches."""
-    deadline, until, batches = time.monotonic() + budget_s, now or clock.now(), 0
-    while time.monotonic() < deadline and _settle_batch(until):
-        batches += 1
-    return batches
+def settle(*, now: datetime | None = None) -> None:
+    """Work through all that is due, for every task."""
+    until = now or clock.now()
+    while task_ids := unsettled_tasks(until):
+        for task_id in sorted(task_ids):
+            settle_task(task_id, now=until)
 
 
-def _due(now: datetime) -> tuple[list[UUID], set[UUID], set[str]]:
+def settle_task(task_id: int, *, now: datetime | None = None, budget_s: float = inf) -> datetime | None:
+    """Returns when to go on, if the budget ran out. Under NO_TASK, feedback gets its decision by reference."""
+    deadline, until = time.monotonic() + budget_s, now or clock.now()
+    while _settle_batch(task_id, until):
+        if time.monotonic() > deadline:
+            return until
+    return None
+
+
+def _due(task_id: int, now: datetime) -> tuple[list[UUID], set[UUID], set[str]]:
     marks, decision_ids, references = [], set[UUID](), set[str]()
-    due = Unsettled.objects.filter(due_at__lte=now).order_by("due_at").values_list("id", "decisions", "references")
+    waiting = Unsettled.objects.filter(task_id=task_id, due_at__lte=now)
+    due = waiting.order_by("due_at").values_list("id", "decisions", "references")
     # Marks hold from one id to a thousand. Reading a few first keeps a backlog of large ones from being read whole.
     rows = list(due[:8])
     if len(rows) == 8 and (size := sum(len(ids) + len(names) for _, ids, names in rows)) < BATCH:
@@ -73,9 +94,23 @@ def _regenerate_complaints(newcomers: Sequence[Facts]) -> list[Feedback]:
     ]
 
 
-def _settle_batch(now: datetime) -> bool:
-    turn = current_turn(JOB)
-    marks, decision_ids, references = _due(now)
+def _awaited_references(newcomers: Sequence[Facts]) -> list[str]:
+    """Tasks can share a reference, so these go to the one job that joins feedback for all of them."""
+    references = {facts.reference for facts in newcomers if facts.reference}
+    waiting = Feedback.objects.filter(reference__in=references, decision=None)
+    return [str(reference) for reference in waiting.values_list("reference", flat=True)]
+
+
+def _jobs_with_news(task_id: int, changes: Sequence[Restatement]) -> list[str]:
+    audits = [change.new for change in changes if change.new.audit]
+    to_judge = bool(audits) and Task.objects.filter(pk=task_id, judge_model__isnull=False).exists()
+    to_try = any(audit.judge is not None for audit in audits)
+    return [LEARN, WATCH] + [JUDGE] * to_judge + [TRIALS] * to_try
+
+
+def _settle_batch(task_id: int, now: datetime) -> bool:
+    turn = settling_turn(task_id)
+    marks, decision_ids, references = _due(task_id, now)
     if not marks:
         return False
     kept_from = decisions_kept_from(now)  # Retention may be deleting older ones, and their rollups are final.
@@ -89,18 +124,20 @@ def _settle_batch(now: datetime) -> bool:
     changes = restate(decisions, turns, progress, now)
     cap_raters(changes)
     newcomers = [change.facts for change in changes if change.old is None]
-    references.update(facts.reference for facts in newcomers if facts.reference)
     found = joined_by_reference(references) + _regenerate_complaints(newcomers)
-    later = _later_marks(changes, now) + unsettled_marks([UUID(str(f.decision_id)) for f in found], due_at=now)
-    rollups, key_spend = updated_rollups(changes, now), updated_key_spend(changes)
-    judge_calls = queued_for_judge(changes, now)
+    news: list[UUID | str] = [*(UUID(str(each.decision_id)) for each in found), *_awaited_references(newcomers)]
+    later = _later_marks(changes, now) + unsettled_marks(news, due_at=now)
+    rollups, judge_calls = updated_rollups(changes, now), queued_for_judge(changes, now)
+    jobs = _jobs_with_news(task_id, changes)
     for task in progress.values():
         task.revision += 1
     with transaction.atomic():
         # Celery can redeliver, and two workers can get here with the same marks. Only the first may commit.
-        if take_turn(JOB, turn):
+        if take_settling_turn(task_id, turn):
             Unsettled.objects.filter(pk__in=bulk.among(marks)).delete()
-            for records in ([change.new for change in changes], rollups, key_spend, found, [*progress.values()], later):
+            for records in ([change.new for change in changes], rollups, found, [*progress.values()], later):
                 bulk.insert(records, replace=True)
             bulk.insert(judge_calls)
+            wake(jobs, task_ids)
+            add_key_spend(changes)  # Last, since other tasks wait for these rows until the commit.
     return True

@@ -1,26 +1,29 @@
-"""Has other models answer audited requests and the judge score them, all on one of the worker's threads."""
+"""Has other models answer audited requests and the judge score them."""
 
 import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from math import inf
-from typing import TypeVar
 
+from feedback.judge import call_loop
+from feedback.judge.call_loop import query
+from feedback.judge.daily_cap import more_room_at
 from feedback.judge.hearing import answer_key, hear
-from feedback.judge.job import QUERY_TIMEOUT_S
+from feedback.judge.job import after_rest
 from feedback.judge.queue import judged_tasks
 from feedback.judge.verdicts import question_for
 from feedback.judge.worst_case import most_verdict_usd
 from feedback.models import Purpose
 from feedback.trials.queue import Attempt, Round, claim_next, discard_dead, due_requests, hold_for_verdict, record
+from routing import clock
 from routing.engine.costs import Tokens
 from routing.engine_inputs import pool_of
-from routing.log.database_threads import DatabaseThreads
 from routing.models import LanguageModel, Task
 from routing.process.cache.shared import SharedCache
 from routing.process.limits import SHARE_EVERY_S, Limits
@@ -32,9 +35,6 @@ from routing.upstream.replies import ModelReply
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
-JOB = "trials"
 ROUNDS_AT_ONCE = 4  # For each task.
 ROOM_WAIT_S = 10
 
@@ -48,43 +48,36 @@ class NoRoom(Exception):
     pass
 
 
-def run_trials(*, budget_s: float = inf) -> None:
-    """No round begins after the budget."""
+def run_trials() -> None:
+    """Every task's waiting requests, from this process."""
     discard_dead()
-    tasks = judged_tasks().prefetch_related("models")
-    if due := [task for task in tasks if task.runs_trials and due_requests(task).exists()]:
-        asyncio.run(_Run(time.monotonic() + budget_s).work_through(due))
+    for task in judged_tasks():
+        call_loop.start(try_task(task.pk)).result()
+
+
+async def try_task(task_id: int, budget_s: float = inf) -> datetime | None:
+    """No round begins after the budget. Returns when to go on, if requests still wait."""
+    task = await query(judged_tasks().prefetch_related("models").filter(pk=task_id).first)
+    if not (task and task.judge_model and task.runs_trials and await query(due_requests(task).exists)):
+        return None
+    began, deadline, breaker = clock.now(), time.monotonic() + budget_s, _breakers[task.judge_model.engine_key]
+    async with aclosing(Endpoints()) as endpoints, _sharing_limits():
+        await call_loop.side_by_side(partial(_Run(endpoints, deadline).work, task, task.judge_model), ROUNDS_AT_ONCE)
+    if not await query(due_requests(task).exists):
+        return None
+    if breaker.resting or time.monotonic() >= deadline:
+        return after_rest(breaker)
+    return await query(partial(more_room_at, task, began))
 
 
 class _Run:
-    def __init__(self, deadline: float) -> None:
-        self._deadline = deadline
+    def __init__(self, endpoints: Endpoints, deadline: float) -> None:
+        self._endpoints, self._deadline = endpoints, deadline
 
-    async def work_through(self, tasks: list[Task]) -> None:
-        self._endpoints, self._database, cache = Endpoints(), DatabaseThreads("trials", 1), SharedCache()
-        await _limits.share(cache, {})
-        sharing = asyncio.create_task(_keep_sharing(cache))
-        try:
-            # No fault may cancel a call that is under way, since it is paid for.
-            work = (
-                self._work(task, task.judge_model) for task in tasks for _ in range(ROUNDS_AT_ONCE) if task.judge_model
-            )
-            results = await asyncio.gather(*work, return_exceptions=True)
-        finally:
-            sharing.cancel()
-            await _limits.share(cache, {})
-            for each in (cache.close(), self._endpoints.aclose(), self._database.close()):
-                await each
-        if error := next(filter(None, results), None):
-            raise error
-
-    async def _query(self, work: Callable[[], T]) -> T:
-        return await self._database.run(work, timeout_s=QUERY_TIMEOUT_S)
-
-    async def _work(self, task: Task, judge: LanguageModel) -> None:
+    async def work(self, task: Task, judge: LanguageModel) -> None:
         while time.monotonic() < self._deadline and not _breakers[judge.engine_key].resting:
             usable = {model.pk: model for model in pool_of(task) if not _breakers[model.engine_key].resting}
-            if (tried := await self._query(partial(claim_next, task, usable))) is None:
+            if (tried := await query(partial(claim_next, task, usable))) is None:
                 return
             replies = await asyncio.gather(*(self._reply(attempt, tried) for attempt in tried.attempts))
             verdicts = {answer_key(tried.served.answer, task.answer_pattern): tried.served_verdict}
@@ -95,7 +88,7 @@ class _Run:
                             verdicts[key] = await self._verdict(task, judge, attempt, tried, reply)
                         attempt.trial.satisfied = verdicts[key]
             finally:
-                await self._query(partial(record, tried))
+                await query(partial(record, tried))
 
     async def _reply(self, attempt: Attempt, tried: Round) -> str | None:
         """None where there is nothing to judge: a failed call says nothing about a model's answers."""
@@ -123,7 +116,7 @@ class _Run:
         material, trial = replace(tried.served, answer=reply, stopped=False), attempt.trial
         question = question_for(task, judge, material, self._endpoints[judge].context_tokens)
         held_usd = most_verdict_usd(judge.prices, question) if question else 0
-        if not question or not await self._query(partial(hold_for_verdict, trial, held_usd)):
+        if not question or not await query(partial(hold_for_verdict, trial, held_usd)):
             return None
         try:
             async with self._calling(judge) as endpoint:
@@ -156,6 +149,19 @@ class _Run:
         finally:
             _limits.count_call(model, -1)
         breaker.answered()
+
+
+@asynccontextmanager
+async def _sharing_limits() -> AsyncIterator[None]:
+    cache = SharedCache()
+    await _limits.share(cache, {})
+    sharing = asyncio.create_task(_keep_sharing(cache))
+    try:
+        yield
+    finally:
+        sharing.cancel()
+        await _limits.share(cache, {})
+        await cache.close()
 
 
 async def _keep_sharing(cache: SharedCache) -> None:

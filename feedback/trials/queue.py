@@ -13,6 +13,7 @@ from django.db.models import Q, QuerySet
 from feedback.judge.daily_cap import has_room
 from feedback.judge.verdicts import Material
 from feedback.judge.worst_case import most_usd
+from feedback.leases import LEARN, wake
 from feedback.models import Trial
 from routing import clock
 from routing.engine.costs import Tokens
@@ -48,10 +49,12 @@ class Round:
 
 def discard_dead() -> None:
     """Requests that can no longer be tried. They hold users' text, so none is kept for nothing."""
-    stopped = [task.pk for task in Task.objects.all() if task.retired or not task.runs_trials]
+    tasks = Task.objects.filter(pk__in=TrialRequest.objects.values("task"))
+    stopped = [task.pk for task in tasks if task.retired or not task.runs_trials]
     dead = Q(task__in=stopped) | Q(created_at__lt=clock.now() - WAITS_FOR) | Q(decision__settlement__answered=False)
-    if ids := list(TrialRequest.objects.filter(dead).values_list("pk", flat=True)):
-        TrialRequest.objects.filter(pk__in=bulk.among(ids)).delete()
+    if task_of := dict(TrialRequest.objects.filter(dead).values_list("pk", "task")):
+        TrialRequest.objects.filter(pk__in=bulk.among(task_of)).delete()
+        wake([LEARN], set(task_of.values()))  # It draws no more while many are waiting.
 
 
 def due_requests(task: Task) -> QuerySet[TrialRequest]:

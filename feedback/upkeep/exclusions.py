@@ -13,6 +13,10 @@ from routing.models import Decision, Task, Unsettled
 JOB = "exclusions"
 
 
+def has_work() -> bool:
+    return Exclusion.objects.filter(applied_at=None).exists()
+
+
 def apply_exclusions() -> None:
     for exclusion in Exclusion.objects.filter(applied_at=None):
         # Lifted while this ran: it must then be marked again, so this run's progress is not recorded.

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.contrib.sessions.models import Session
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from feedback.models import Feedback, JudgeCall, Rollup, Settlement, Trial
 from feedback.rollups.buckets import KEPT_FOR_S, SPANS, decisions_kept_from
@@ -20,10 +20,12 @@ from routing.models import Decision, Erasure, Outcome, Task
 JOB = "retention"
 BATCH = 1000
 BUCKETS_PER_BATCH = 100
+PAUSE = timedelta(seconds=10)  # Between runs of a long deletion, which leaves the database to requests.
 SCRUBBED_FOR = timedelta(minutes=10)
 
 
-def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> None:
+def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> datetime | None:
+    """Returns when to go on, if the budget ran out."""
     deadline, now, deleted = time.monotonic() + budget_s, now or clock.now(), False
     for _ in _batches(now):
         deleted = True
@@ -31,20 +33,24 @@ def delete_expired(*, now: datetime | None = None, budget_s: float = inf) -> Non
             break
     if deleted or Erasure.objects.filter(at__gt=now - SCRUBBED_FOR).exists():
         scrub_files()
+    return clock.now() + PAUSE if time.monotonic() > deadline else None
 
 
 def _batches(now: datetime) -> Iterator[None]:
-    tasks = list(Task.objects.all())
-    for task in tasks:  # Text first: its expiry is a promise, the rest is housekeeping.
+    # Text first: its expiry is a promise, the rest is housekeeping.
+    for days in Task.objects.order_by().values_list("text_days", flat=True).distinct():
         for text in TEXTS:
-            expired = text.objects.filter(task=task, created_at__lt=now - timedelta(days=task.text_days))
-            yield from _delete(expired, by="created_at")
+            expired = text.objects.filter(created_at__lt=now - timedelta(days=days))
+            for task_id in _tasks_with(expired, text_days=days):
+                yield from _delete(expired.filter(task=task_id), by="created_at")
     yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - JudgeCall.WAITS_FOR - timedelta(days=1))))
     yield from _delete(Erasure.objects.filter(at__lt=decisions_kept_from(now)), by="at")
     yield from _delete(Session.objects.filter(expire_date__lt=now))
-    for task in tasks:
-        for span, kept_s in KEPT_FOR_S.items():
-            yield from _delete_buckets(task, span, before=now.timestamp() - kept_s)
+    for span, kept_s in KEPT_FOR_S.items():
+        cuts = [cut for cut, spans in SPANS.items() if span in spans]
+        buckets = Rollup.objects.filter(cut__in=cuts, span=span, start__lt=now.timestamp() - kept_s)
+        for task_id in _tasks_with(buckets):
+            yield from _delete_buckets(buckets.filter(task=task_id), span)
     # A day's grace: a settling run that began before midnight may still be restating yesterday's oldest.
     first_kept = first_id_at(decisions_kept_from(now) - timedelta(days=1))
     while ids := list(Decision.objects.filter(pk__lt=first_kept).order_by("pk").values_list("pk", flat=True)[:BATCH]):
@@ -57,6 +63,12 @@ def _batches(now: datetime) -> Iterator[None]:
         yield from _delete(model._default_manager.filter(pk__lt=first_kept))
 
 
+def _tasks_with(rows: QuerySet[Any], **match: object) -> list[int]:
+    """One query, which looks once into an index for each task."""
+    first = Subquery(rows.filter(task=OuterRef("pk")).values("task")[:1])
+    return list(Task.objects.alias(first=first).filter(first__isnull=False, **match).values_list("pk", flat=True))
+
+
 def _delete(rows: QuerySet[Any], *, by: str = "pk") -> Iterator[None]:
     """In the order of an index: without one, Postgres may read the whole table to find that nothing is left."""
     while ids := list(rows.order_by(by).values_list("pk", flat=True)[:BATCH]):
@@ -64,10 +76,7 @@ def _delete(rows: QuerySet[Any], *, by: str = "pk") -> Iterator[None]:
         yield
 
 
-def _delete_buckets(task: Task, span: int, *, before: float) -> Iterator[None]:
-    expired = Rollup.objects.filter(
-        task=task, cut__in=[cut for cut, spans in SPANS.items() if span in spans], span=span, start__lt=before
-    )
+def _delete_buckets(expired: QuerySet[Rollup], span: int) -> Iterator[None]:
     while (oldest := expired.order_by("start").values_list("start", flat=True).first()) is not None:
         expired.filter(start__lt=oldest + BUCKETS_PER_BATCH * span).delete()
         yield

@@ -46,4 +46,5 @@ async def erase(request: ApiRequest, body: ErasureIn) -> ErasureOut:
     while more := await runtime.query(lambda: erase_some(field, value, task_ids)):
         erased += more
     await runtime.query(scrub_files)
+    await runtime.writer.recover()  # For this machine's set-aside files. Other machines follow within seconds.
     return ErasureOut(erased=erased)

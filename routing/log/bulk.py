@@ -46,7 +46,7 @@ class _Table:
         ]
         key = ", ".join(quote(str(field.column)) for field in model._meta.pk_fields)
         updates = ", ".join(f"{column} = excluded.{column}" for column in map(quote, self.columns))
-        self.keep_old, self.replace_old = "ON CONFLICT DO NOTHING", f"ON CONFLICT ({key}) DO UPDATE SET {updates}"
+        self.update_old, self.every_column = f"ON CONFLICT ({key}) DO UPDATE SET", updates
 
     def row(self, record: models.Model) -> list[Any]:
         row = list(self._values(record))
@@ -64,11 +64,13 @@ def insert(
     *,
     replace: bool = False,
     newest_by: str | None = None,
+    merge: str | None = None,
     using: str = DEFAULT_DB_ALIAS,
 ) -> None:
     """Store records of one model. One whose key is already there is skipped, or with `replace` overwrites the old.
 
-    With `newest_by`, it does so only if it is at least as new by that field.
+    With `newest_by`, it does so only if it is at least as new by that field. `merge` is SQL that sets columns of
+    the row `old` from the new one, `excluded`.
     """
     if not records:
         return
@@ -79,10 +81,10 @@ def insert(
     if replace:  # One statement may not change a row twice.
         records = list({record.pk: record for record in records}.values())
     rows = [table.row(record) for record in records]
-    head = f"INSERT INTO {table.name} ({table.column_list})"
-    tail = table.replace_old if replace else table.keep_old
+    head = f"INSERT INTO {table.name} AS old ({table.column_list})"
+    tail = f"{table.update_old} {merge or table.every_column}" if replace or merge else "ON CONFLICT DO NOTHING"
     if newest_by:
-        tail += f' WHERE excluded."{newest_by}" >= {table.name}."{newest_by}"'
+        tail += f' WHERE excluded."{newest_by}" >= old."{newest_by}"'
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             document = orjson.dumps([dict(zip(table.columns, row, strict=True)) for row in rows]).decode()

@@ -12,7 +12,7 @@ class StoreUnavailable(Exception):
     """The database did not answer, or takes no writes."""
 
 
-def _on_live_connection(work: Callable[[], T]) -> T:
+def on_live_connection(work: Callable[[], T]) -> T:
     for last_try in (False, True):
         was_open = connection.connection is not None
         try:
@@ -39,14 +39,18 @@ class DatabaseThreads:
         self._busy[at] += 1
         try:
             async with asyncio.timeout(timeout_s):
-                return await asyncio.get_running_loop().run_in_executor(self._threads[at], _on_live_connection, work)
+                return await asyncio.get_running_loop().run_in_executor(self._threads[at], on_live_connection, work)
         except TimeoutError:
             raise StoreUnavailable from None
         finally:
             self._busy[at] -= 1
 
-    async def close(self) -> None:
+    async def disconnect(self) -> None:
+        """The next call connects again."""
         closing = [asyncio.wrap_future(thread.submit(lambda: connection.close())) for thread in self._threads]
         await asyncio.wait(closing, timeout=1)
+
+    async def close(self) -> None:
+        await self.disconnect()
         for thread in self._threads:
             thread.shutdown(wait=False)

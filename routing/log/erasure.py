@@ -1,6 +1,6 @@
 """Erasing a user's text: what is stored, what is still on its way to the log, and what the database's files keep."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from hashlib import sha256
 from uuid import UUID
 
@@ -45,7 +45,13 @@ def erased_among(decision_ids: Collection[UUID]) -> set[UUID]:
 
 def erase_late(records: Sequence[models.Model]) -> None:
     """Blank the decisions that were erased while they waited in a spool. Their text is then never stored."""
-    decisions = [record for record in records if isinstance(record, Decision) and record.created_at]
+    for decision in asked_to_erase(
+        [record for record in records if isinstance(record, Decision) and record.created_at]
+    ):
+        vars(decision).update(BLANKED)
+
+
+def asked_to_erase(decisions: Sequence[Decision]) -> Iterator[Decision]:
     if not decisions:
         return
     erasures: dict[str, list[Erasure]] = {}
@@ -57,7 +63,7 @@ def erase_late(records: Sequence[models.Model]) -> None:
             each.at >= decision.created_at and decision.task_id in (each.task_ids or [decision.task_id])
             for each in named
         ):
-            vars(decision).update(BLANKED)
+            yield decision
 
 
 def scrub_files() -> None:

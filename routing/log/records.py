@@ -6,10 +6,11 @@ from uuid import UUID
 from django.db import models, transaction
 
 from routing import clock
-from routing.ids import new_id
+from routing.ids import new_id, tag_of
 from routing.log import bulk
 from routing.log.erasure import TEXTS, erased_among
 from routing.models import Decision, Outcome, ResponseText, Unlogged, Unsettled
+from routing.models.unsettled import NO_TASK
 
 # Of two with one key, the later by this field stands: a spool may deliver the earlier one last.
 REPLACED_BY_LATER: dict[type[models.Model], str] = {
@@ -38,14 +39,17 @@ def write_records(records: Sequence[models.Model], *, now: datetime | None = Non
 
 def unsettled_marks(subjects: Iterable[UUID | str], *, due_at: datetime) -> list[Unsettled]:
     """`subjects` are decisions' ids, and references that feedback named."""
-    distinct = list(dict.fromkeys(subjects))
-    chunks = (distinct[start : start + IDS_PER_MARK] for start in range(0, len(distinct), IDS_PER_MARK))
+    by_task = defaultdict(list)
+    for subject in dict.fromkeys(subjects):
+        by_task[tag_of(subject).task_id if isinstance(subject, UUID) else NO_TASK].append(subject)
     return [
         Unsettled(
             id=new_id(due_at),
+            task_id=task_id,
             due_at=due_at,
             decisions=[subject.hex for subject in chunk if isinstance(subject, UUID)],
             references=[subject for subject in chunk if isinstance(subject, str)],
         )
-        for chunk in chunks
+        for task_id, own in by_task.items()
+        for chunk in (own[start : start + IDS_PER_MARK] for start in range(0, len(own), IDS_PER_MARK))
     ]

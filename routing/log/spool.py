@@ -1,27 +1,23 @@
 """Where records wait on this machine's disk while the database is away."""
 
-import logging
-import socket
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 import orjson
 from django.core import serializers
 from django.db import models
 
-from routing import clock
 from routing.log.format_1 import upgraded
+from routing.log.set_aside import SetAsideFiles
 from routing.models import SetAside
 
-logger = logging.getLogger(__name__)
-
+FILE_NAME = "spool.sqlite3"
 PAGE_BYTES = 4096
 RECORDS_PER_DRAIN = 1000
+CREATE_TABLE = "CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB)"
 SET_ASIDE_FOLDER = "set-aside"
 
 Write = Callable[[list[models.Model]], Sequence[Exception | None]]  # Gives, for each record, why it was refused.
@@ -31,27 +27,44 @@ class SpoolFull(Exception):
     pass
 
 
+def _has_table(store: sqlite3.Connection) -> bool:
+    return bool(store.execute("SELECT 1 FROM sqlite_master WHERE name = 'commits'").fetchone())
+
+
+def commits_in(store: sqlite3.Connection) -> Iterator[bytes]:
+    """Those of a spool, or of a backup that carries them. A few to a read, so that writers never wait long."""
+    last_id, query = 0, "SELECT id, CAST(records AS BLOB) FROM commits WHERE id > ? ORDER BY id LIMIT 100"
+    while _has_table(store) and (rows := store.execute(query, [last_id]).fetchall()):
+        yield from (document or b"" for _, document in rows)
+        last_id = rows[-1][0]
+
+
 class Spool:
     """A small SQLite file, which the machine's web processes share and which outlives them."""
 
-    def __init__(self, path: Path, *, max_bytes: int) -> None:
+    def __init__(self, path: Path, *, max_bytes: int, set_aside_in: Path | None = None) -> None:
         self._path, self._max_pages = path, max(max_bytes // PAGE_BYTES, 1)
+        self.set_aside = SetAsideFiles((set_aside_in or path.parent) / SET_ASIDE_FOLDER)
 
     def _open(self) -> closing[sqlite3.Connection]:
-        self._path.touch(mode=0o600)
+        with suppress(FileExistsError):
+            self._path.touch(mode=0o600, exist_ok=False)
         store = sqlite3.connect(self._path, isolation_level=None)
         store.executescript(f"""
-            PRAGMA auto_vacuum = FULL;
             PRAGMA secure_delete = ON;
             PRAGMA max_page_count = {self._max_pages};
         """)
         return closing(store)
 
     def append(self, records: Sequence[models.Model]) -> None:
-        document = orjson.dumps(serializers.serialize("python", records))
+        self.append_commit(orjson.dumps(serializers.serialize("python", records)))
+
+    def append_commit(self, document: bytes) -> None:
         try:
             with self._open() as store:
-                store.execute("CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB)")
+                if not _has_table(store):
+                    store.execute("PRAGMA auto_vacuum = FULL")  # Only now, since it writes even when it is set.
+                    store.execute(CREATE_TABLE)
                 store.execute("INSERT INTO commits (records) VALUES (?)", [document])
         except (sqlite3.Error, OSError) as error:
             raise SpoolFull(str(error)) from error
@@ -75,7 +88,7 @@ class Spool:
             return False
 
     def _drain(self, store: sqlite3.Connection, write: Write) -> bool:
-        if not store.execute("SELECT 1 FROM sqlite_master").fetchone():  # The disk had no room for the table.
+        if not _has_table(store):  # The disk had no room for the table.
             return False
         read: list[tuple[Any, models.Model]] = []
         notes: list[models.Model] = []
@@ -107,11 +120,4 @@ class Spool:
                 notes.append(self._set_aside(orjson.dumps(fields), error))
 
     def _set_aside(self, content: bytes, error: Exception, *, suffix: str = ".json") -> SetAside:
-        """Named by its content, since two processes can drain the same record."""
-        name = UUID(bytes=sha256(content).digest()[:16])
-        path = self._path.with_name(SET_ASIDE_FOLDER) / f"{name.hex}{suffix}"
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        path.write_bytes(content)
-        # Only the kind of error: its text may quote a user's.
-        logger.error("A spooled record could not be stored (%s), and is kept in %s", type(error).__name__, path)
-        return SetAside(id=name, at=clock.now(), machine=socket.gethostname(), folder=str(path.parent))
+        return self.set_aside.add(content, error, spooled_at=self._path.stat().st_mtime, suffix=suffix)

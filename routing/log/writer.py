@@ -116,13 +116,14 @@ class LogWriter:
         return [None] * len(groups)
 
     async def recover(self) -> None:
-        """Move spooled records to the database. Call it when the database has just answered."""
+        """Store spooled records, and erase from those set aside. Call it when the database has just answered."""
         if self.database_away:
             logger.warning("The database is back")
         self.database_away = False
         drain = partial(self._spool.drain, write_spooled)
         while await self._thread.run(drain, timeout_s=10 * COMMIT_TIMEOUT_S):
             self.note_disruption()
+        await self._thread.run(self._spool.set_aside.apply_erasures, timeout_s=10 * COMMIT_TIMEOUT_S)
 
     async def close(self) -> None:
         self._commit_lingering()

@@ -1,4 +1,5 @@
 from routing.models.api_key import ApiKey, Scope
+from routing.models.change import Change
 from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText, TrialRequest
 from routing.models.erasure import Erasure
 from routing.models.key_spend import KeySpend
@@ -12,6 +13,7 @@ from routing.models.unsettled import Unsettled
 __all__ = [
     "ApiKey",
     "Candidate",
+    "Change",
     "Decision",
     "Erasure",
     "KeySpend",

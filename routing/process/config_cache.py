@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 import numpy as np
-from django.db import models
 
 from routing.engine.costs import Tokens
 from routing.engine.inputs import Terms
@@ -18,12 +17,11 @@ from routing.engine_inputs import pool_of, state_of, terms_of
 from routing.http.errors import Refusal, unknown_decision
 from routing.ids import parse_decision_id, tag_of
 from routing.models import ApiKey, LanguageModel, Predictor, Scope, Snapshot, Task
+from routing.models.change import CONFIGURATION
 from routing.models.links import MAX_COUNT
 from routing.process.spend import SettledSpend, settled_spend
 
 logger = logging.getLogger(__name__)
-
-CONFIGURATION: tuple[type[models.Model], ...] = (LanguageModel, Task, Task.models.through, ApiKey, ApiKey.tasks.through)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +70,7 @@ class ConfigCache:
     tasks: Mapping[str, Task] = field(default_factory=dict)
     callers: Mapping[str, Caller] = field(default_factory=dict)  # By the digest of the secret.
     live: Mapping[str, LiveTask] = field(default_factory=dict)  # The tasks that can take requests.
+    limited_keys: Mapping[int, ApiKey] = field(default_factory=dict)  # Those with a rate limit or a spend cap.
     spend: SettledSpend = field(default_factory=SettledSpend)
 
     def task(self, slug: str, caller: Caller, *, param: str = "task") -> Task:
@@ -114,33 +113,46 @@ def load_config_cache(previous: ConfigCache | None = None) -> ConfigCache:
     previous = previous or ConfigCache()
     # Read before the objects are: an edit that lands in between then shows as a change next time.
     configuration = [list(model._default_manager.order_by("pk").values_list()) for model in CONFIGURATION]
-    base = previous if configuration == previous.configuration else _configured(configuration)
-    snapshots = {snapshot.task_id: snapshot for snapshot in Snapshot.objects.all()}
-    live = {}
-    for slug, task in base.tasks.items():
-        old = previous.live.get(slug)
-        if task.retired or not (pool := pool_of(task)):
-            continue
-        learned = _learned(snapshots.get(task.pk), old.learned if old else Learned())
-        unchanged = old and old.task is task and old.learned is learned
-        live[slug] = old if old and unchanged else _live_task(task, pool, learned)
-    capped = [caller.key.pk for caller in base.callers.values() if caller.key.monthly_cap_usd is not None]
-    return ConfigCache(configuration, base.models, base.tasks, base.callers, live, settled_spend(capped))
+    config = previous if configuration == previous.configuration else _configured(configuration, previous)
+    return with_spend(with_snapshots(config))
 
 
-def _configured(configuration: list[Any]) -> ConfigCache:
+def with_snapshots(config: ConfigCache) -> ConfigCache:
+    """Loads those that are new."""
+    loaded = {live.task.pk: live for live in config.live.values()}
+    versions = Snapshot.objects.values_list("task_id", "version")
+    newer = [pk for pk, version in versions if pk in loaded and version != loaded[pk].learned.version]
+    live = dict(config.live)
+    for snapshot in Snapshot.objects.filter(task__in=newer):
+        old = loaded[snapshot.task_id]
+        live[old.task.slug] = _live_task(old.task, old.pool, _learned(snapshot, old.learned))
+    return replace(config, live=live)
+
+
+def with_spend(config: ConfigCache) -> ConfigCache:
+    capped = [pk for pk, key in config.limited_keys.items() if key.monthly_cap_usd is not None]
+    return replace(config, spend=settled_spend(capped))
+
+
+def _configured(configuration: list[Any], previous: ConfigCache) -> ConfigCache:
     keys = ApiKey.objects.filter(revoked_at=None).prefetch_related("tasks")
+    tasks = {task.slug: task for task in Task.objects.select_related("judge_model").prefetch_related("models")}
+    learned = {live.task.pk: live.learned for live in previous.live.values()}
     return ConfigCache(
         configuration,
         LanguageModel.objects.in_bulk(),
-        {task.slug: task for task in Task.objects.select_related("judge_model").prefetch_related("models")},
+        tasks,
         {key.digest: Caller(key, frozenset(task.pk for task in key.tasks.all())) for key in keys},
+        {
+            slug: _live_task(task, pool, learned.get(task.pk) or Learned())
+            for slug, task in tasks.items()
+            if not task.retired and (pool := pool_of(task))
+        },
+        {key.pk: key for key in keys if key.requests_per_minute or key.monthly_cap_usd is not None},
     )
 
 
-def _learned(snapshot: Snapshot | None, old: Learned) -> Learned:
-    if snapshot is None or snapshot.version == old.version:
-        return old
+def _learned(snapshot: Snapshot, old: Learned) -> Learned:
     loaded = old.state.learner if old.state and old.predictor_id == snapshot.predictor_id else None
     try:
         return Learned(snapshot.version, snapshot.predictor_id, state_of(snapshot, loaded))

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from math import inf
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -15,12 +17,12 @@ from routing.http.errors import Refusal
 from routing.ids import new_id
 from routing.log.database_threads import DatabaseThreads, StoreUnavailable
 from routing.log.records import write_records
-from routing.log.spool import Spool
+from routing.log.spool import FILE_NAME, Spool
 from routing.log.writer import LogWriter
-from routing.models import Unlogged
+from routing.models import Change, Unlogged
 from routing.models.api_key import digest_of
 from routing.process.cache.shared import SharedCache
-from routing.process.config_cache import Caller, ConfigCache, LiveTask, load_config_cache
+from routing.process.config_cache import Caller, ConfigCache, LiveTask, load_config_cache, with_snapshots, with_spend
 from routing.process.limits import SHARE_EVERY_S, Limits
 
 logger = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 REFRESH_EVERY_S = 0.5
+READ_ALL_EVERY_S = 60  # For an edit that was not counted, such as one made in SQL.
 MIN_REFRESH_GAP_S = 0.05  # However many unknown keys arrive, the database is asked no more often than this.
 QUERY_TIMEOUT_S = 5.0
 
@@ -36,12 +39,14 @@ class Runtime:
     def __init__(self) -> None:
         self.config = ConfigCache()
         self.refreshed_at: float | None = None  # time.monotonic(); None until it can route.
-        self.writer = LogWriter(Spool(settings.DATA_DIR / "spool.sqlite3", max_bytes=settings.SPOOL_MAX_BYTES))
+        self.writer = LogWriter(Spool(settings.DATA_DIR / FILE_NAME, max_bytes=settings.SPOOL_MAX_BYTES))
         self.cache = SharedCache()
         self.limits = Limits()
         self.unlogged: dict[int, Unlogged] = {}  # By task, until the database takes the count.
         self._readers = DatabaseThreads("reader", 4)
         self._refresher = DatabaseThreads("refresher", 1)
+        self._changes: dict[str, int] = {}
+        self._read_all_at = -inf
         self._hurry = asyncio.Event()
         self._next_refresh = asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
@@ -71,10 +76,11 @@ class Runtime:
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._hurry.wait(), REFRESH_EVERY_S)
+            read = partial(self._read_config, whole=self._hurry.is_set())
             self._hurry.clear()
             refreshed, self._next_refresh = self._next_refresh, asyncio.Event()
             try:
-                self.config = await self._refresher.run(self._read_config, timeout_s=QUERY_TIMEOUT_S)
+                self.config, self._changes = await self._refresher.run(read, timeout_s=QUERY_TIMEOUT_S)
                 self.refreshed_at = time.monotonic()
             except StoreUnavailable:
                 self.writer.note_disruption()  # Routing goes on from the last reading.
@@ -83,9 +89,14 @@ class Runtime:
             refreshed.set()
             await asyncio.sleep(MIN_REFRESH_GAP_S)
 
-    def _read_config(self) -> ConfigCache:
+    def _read_config(self, *, whole: bool) -> tuple[ConfigCache, dict[str, int]]:
         clock.follow_database()
-        return load_config_cache(self.config)
+        changes = dict(Change.objects.values_list("of", "count"))
+        changed = {of for of, _ in changes.items() ^ self._changes.items()}
+        if whole or Change.Of.CONFIGURATION in changed or time.monotonic() - self._read_all_at > READ_ALL_EVERY_S:
+            self._read_all_at = time.monotonic()
+            return load_config_cache(self.config), changes
+        return with_spend(with_snapshots(self.config) if changed else self.config), changes
 
     async def _keep_recovering(self) -> None:
         while True:
@@ -108,8 +119,7 @@ class Runtime:
     async def _keep_sharing(self) -> None:
         while True:
             await asyncio.sleep(SHARE_EVERY_S)
-            keys = (caller.key for caller in self.config.callers.values())
-            limited = {key.pk: key for key in keys if key.requests_per_minute or key.monthly_cap_usd is not None}
+            limited = self.config.limited_keys
             try:
                 if limited or any(model.max_concurrency for model in self.config.models.values()):
                     await self.limits.share(self.cache, limited)

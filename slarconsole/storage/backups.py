@@ -1,5 +1,6 @@
 """A backup is an embedded store, whatever it was taken from. So restoring one on Postgres is also the way to move."""
 
+import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -8,34 +9,77 @@ from itertools import islice
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from routing.log import bulk
+from routing.log import bulk, spool
+from routing.log.writer import write_spooled
 from routing.models import ApiKey, LanguageModel
 from slarconsole.storage.data_folder import private_file
+from slarconsole.storage.migrate import needs_migrating
 
 FILE = "backup"
 ROWS = 2000
 
 
 def back_up(path: Path) -> None:
-    """One consistent moment, taken while the service runs. The file appears only once it is whole."""
+    """One consistent moment, taken while the service runs. The file appears only once it is whole.
+
+    It changes nothing in the store or its folder, so both may be read-only.
+    """
     if path.exists():
         raise CommandError(f"{path} already exists. Name a new file.")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = private_file(Path(folder) / path.name)
-        if connection.vendor == "sqlite":
-            _copy_file(Path(connection.settings_dict["NAME"]), draft)
-        else:
-            with _opened(draft), transaction.atomic():
-                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-                call_command("migrate", database=FILE, verbosity=0)
-                _replace_rows(source=DEFAULT_DB_ALIAS, target=FILE)
+        draft, waiting = (private_file(Path(folder) / name) for name in ("store", "spool"))
+        # The spool first: what leaves it meanwhile is then in the store, and a record in both is restored once.
+        _copy_commits(settings.DATA_DIR / spool.FILE_NAME, waiting)
+        (_copy_embedded if connection.vendor == "sqlite" else _copy_postgres)(draft)
+        _copy_commits(waiting, draft)
         draft.rename(path)
+
+
+def _copy_embedded(draft: Path) -> None:
+    store = Path(connection.settings_dict["NAME"])
+    if store.is_file():
+        try:
+            _copy_file(store, draft)
+        except sqlite3.Error as error:
+            raise CommandError(f"{store} could not be copied: {error}.") from None
+    with _opened(draft):
+        if not _is_ours(MigrationLoader(connections[FILE])):
+            raise CommandError(f"There is no store in {store.parent}. Check SLAR_DATA_DIR and DATABASE_URL.")
+
+
+def _copy_postgres(draft: Path) -> None:
+    name = connection.settings_dict["NAME"]
+    if not _is_ours(MigrationLoader(connection)):
+        raise CommandError(f'There is no store in the database "{name}". Check DATABASE_URL.')
+    if needs_migrating():
+        raise CommandError(f'"{name}" is of an earlier release. Back it up with that release, or migrate it first.')
+    with _opened(draft), transaction.atomic():
+        connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        call_command("migrate", database=FILE, verbosity=0)
+        _replace_rows(source=DEFAULT_DB_ALIAS, target=FILE)
+
+
+def _copy_commits(source: Path, target: Path) -> None:
+    if not source.exists():
+        return
+    try:
+        with _reading(source) as waiting, closing(sqlite3.connect(target)) as copy, copy:
+            for document in spool.commits_in(waiting):
+                copy.execute(spool.CREATE_TABLE)
+                copy.execute("INSERT INTO commits (records) VALUES (?)", [document])
+    except sqlite3.Error as error:
+        raise CommandError(f"The records that wait in {source} could not be copied: {error}.") from None
+
+
+def _is_ours(loader: MigrationLoader) -> bool:
+    return any(app == "routing" for app, _ in loader.applied_migrations)
 
 
 def restore(path: Path) -> int:
@@ -50,17 +94,40 @@ def restore(path: Path) -> int:
             raise CommandError(f"{path} cannot be read as a backup: {error}.") from None
         with _opened(upgraded):
             loader = MigrationLoader(connections[FILE])
-            if not any(app == "routing" for app, _ in loader.applied_migrations):
+            if not _is_ours(loader):
                 raise CommandError(f"{path} is no backup of SLAR Console.")
             if loader.applied_migrations.keys() - loader.disk_migrations.keys():
                 raise CommandError(f"{path} comes from a later release. Upgrade SLAR Console first.")
             call_command("migrate", database=FILE, verbosity=0)
-            return _replace_rows(source=FILE, target=DEFAULT_DB_ALIAS)
+            with transaction.atomic():
+                copied = _replace_rows(source=FILE, target=DEFAULT_DB_ALIAS)
+                waiting = spool.Spool(upgraded, max_bytes=2**40, set_aside_in=settings.DATA_DIR)
+                while waiting.drain(write_spooled):
+                    pass
+            return copied
 
 
 def _copy_file(source: Path, target: Path) -> None:
-    with closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as store:
+    with _reading(source) as store:
         store.execute("VACUUM INTO ?", [str(target)])
+
+
+def _reading(path: Path) -> closing[sqlite3.Connection]:
+    """SQLite reads a store through its -shm file, and makes one if there is none. A read-only folder forbids that."""
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    if os.access(path.parent, os.W_OK) or Path(f"{path}-shm").exists() or not _has_log(path):
+        return closing(sqlite3.connect(address, uri=True, timeout=20))
+    # Without that file nothing has the store open, so it can be read without locks.
+    unlocked = "vfs=unix-none" if Path(f"{path}-wal").exists() else "immutable=1"
+    store = sqlite3.connect(f"{address}&{unlocked}", uri=True)
+    store.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return closing(store)
+
+
+def _has_log(path: Path) -> bool:
+    """Whether its header says that it uses a write-ahead log."""
+    with path.open("rb") as file:
+        return file.read(19)[18:] == b"\x02"
 
 
 @contextmanager

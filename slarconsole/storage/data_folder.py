@@ -10,9 +10,7 @@ from platformdirs import user_data_dir
 
 
 def data_folder() -> Path:
-    folder = Path(os.environ.get("SLAR_DATA_DIR") or user_data_dir("slarconsole")).expanduser().resolve()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
+    return Path(os.environ.get("SLAR_DATA_DIR") or user_data_dir("slarconsole")).expanduser().resolve()
 
 
 def private_file(path: Path) -> Path:

@@ -48,9 +48,9 @@ class Process(psutil.Popen):  # type: ignore[misc]
 
 
 @contextmanager
-def redis_server(folder: Path, port: int | None = None) -> Iterator[Process]:
+def redis_server(folder: Path, port: int | None = None, options: Sequence[str] = ()) -> Iterator[Process]:
     port = port or free_port()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", *options]
     server = Process(command, folder / f"redis-{uuid4().hex}.log", cwd=folder)
     server.url = f"redis://127.0.0.1:{port}/0"
     try:

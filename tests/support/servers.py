@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import psycopg
@@ -17,7 +18,15 @@ from tests.support.processes import Process, free_port, redis_server
 from tests.support.waiting import eventually
 
 # Debian keeps the server's programs off the PATH.
-SEARCH_PATH = os.pathsep.join([os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))])
+SEARCH_PATH = os.pathsep.join(
+    [os.environ["PATH"], "/usr/sbin", *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))]
+)
+
+
+def _program(name: str) -> str:
+    found = shutil.which(name, path=SEARCH_PATH)
+    assert found, f"{name} is not installed."
+    return found
 
 
 class Postgres:
@@ -27,17 +36,11 @@ class Postgres:
         self.url = f"postgres://slar@127.0.0.1:{self._port}/postgres"
         if self._user:
             shutil.chown(folder, self._user)
-        command = [self._program("initdb"), "--no-sync", "--auth=trust", "--username=slar", "--encoding=UTF8", "data"]
+        command = [_program("initdb"), "--no-sync", "--auth=trust", "--username=slar", "--encoding=UTF8", "data"]
         subprocess.run(command, cwd=folder, user=self._user, check=True, capture_output=True)
 
-    @staticmethod
-    def _program(name: str) -> str:
-        found = shutil.which(name, path=SEARCH_PATH)
-        assert found, f"Postgres's {name} is not installed."
-        return found
-
     def start(self) -> None:
-        command = [self._program("postgres"), "-D", "data", "-p", str(self._port), "-k", "", "-c", "fsync=off"]
+        command = [_program("postgres"), "-D", "data", "-p", str(self._port), "-k", "", "-c", "fsync=off"]
         self.process = Process(command, self._folder / "log", cwd=self._folder, user=self._user)
 
         def answers() -> bool:
@@ -62,6 +65,28 @@ def postgres_server() -> Iterator[Postgres]:
             yield server
         finally:
             server.crash()
+
+
+@contextmanager
+def pgbouncer(database_url: str) -> Iterator[str]:
+    """In transaction mode, with the smallest pool that migrating needs."""
+    server, port = urlsplit(database_url), free_port()
+    login = f"user={server.username}" + (f" password={server.password}" if server.password else "")
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).chmod(0o755)
+        (folder / "pool.ini").write_text(
+            f"[databases]\n* = host={server.hostname} port={server.port or 5432} {login}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+        pooler = Process([_program("pgbouncer"), "pool.ini"], folder / "log", cwd=folder, user=user)
+        try:
+            eventually(lambda: "listening on" in pooler.output())
+            yield server._replace(netloc=f"{server.username}@127.0.0.1:{port}").geturl()
+        finally:
+            pooler.kill()
+            pooler.wait()
 
 
 @contextmanager

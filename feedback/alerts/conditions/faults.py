@@ -143,5 +143,5 @@ def set_aside(now: datetime) -> Iterator[Finding]:
         "read, or the database refused them. What they recorded is missing from the SLA and from spend.",
         response=f"It has stored the rest of the spool, and keeps each of these as a file in {places}.",
         advice="Check that machine's disk, and that it runs the same version as the others. The files may hold "
-        "users' text, which erasure does not reach: delete them once you have looked at them.",
+        "users' text, and an erasure may delete some: look at them soon, then delete them.",
     )

@@ -28,6 +28,10 @@ TEST_AWAITED_S = 3
 _threads = DeliveryThreads()
 
 
+def has_work() -> bool:
+    return Delivery.objects.pending().filter(due_at__lte=clock.now()).exists()
+
+
 def deliver(*, overdue_by: timedelta = timedelta(0)) -> dict[str, threading.Thread]:
     """Start sending what is due, and return at once with the thread of each destination."""
     keys = set(_sendable(clock.now() - overdue_by).values_list("destination", flat=True))

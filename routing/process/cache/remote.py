@@ -10,6 +10,8 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
+from routing.process.cache.tls import tls_options
+
 logger = logging.getLogger(__name__)
 
 WAIT_S = 0.05
@@ -25,7 +27,11 @@ class RemoteCache:
 
     def __init__(self, url: str) -> None:
         self._redis = Redis.from_url(
-            url, retry=Retry(NoBackoff(), 1), socket_timeout=SOCKET_TIMEOUT_S, socket_connect_timeout=SOCKET_TIMEOUT_S
+            url,
+            retry=Retry(NoBackoff(), 1),
+            socket_timeout=SOCKET_TIMEOUT_S,
+            socket_connect_timeout=SOCKET_TIMEOUT_S,
+            **tls_options(url),
         )
         self.answering = False
         self._waiting: list[tuple[Sequence[Command], Pending]] = []

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from feedback.models import Job
-from feedback.settling.settle import JOB
+from feedback.upkeep.heartbeat import JOB
 from routing import clock
 
 QUIET_FOR = timedelta(minutes=1)
@@ -17,6 +17,4 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         clock.follow_database()
         if not Job.objects.filter(name=JOB, succeeded_at__gte=clock.now() - QUIET_FOR).exists():
-            raise CommandError(
-                "No settling run has succeeded in the last minute: beat, the broker or the worker is down."
-            )
+            raise CommandError("No job has run in the last minute: beat, the broker or the worker is down.")

@@ -17,7 +17,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
-        # The warning is about unpickling as root. Messages here are JSON, and carry no arguments.
+        # The warning is about unpickling as root. Messages here are JSON, and carry only a task's id.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         if platform.libc_ver()[0] == "glibc":  # Or each thread would keep the memory of its largest retraining.
             ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

@@ -7,8 +7,8 @@ from django.db import connection, transaction
 
 from feedback.alerts import watchdog
 from feedback.alerts.conditions.stall import WORK, stall
-from feedback.leases import run_job
 from feedback.models import Job
+from feedback.upkeep.heartbeat import sum_up_jobs
 from routing import clock
 from routing.ids import new_id
 from routing.log.database_threads import StoreUnavailable
@@ -45,8 +45,7 @@ def pass_time(monkeypatch):
 
 
 def run_jobs():
-    for name in WORK:
-        run_job(name, bool)
+    sum_up_jobs(WORK)
 
 
 def test_a_stall_is_noticed_delivered_and_resolved_without_celery(web, webhook, pass_time):

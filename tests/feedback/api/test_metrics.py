@@ -2,8 +2,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from feedback.leases import run_job
 from feedback.settling.settle import settle
+from feedback.upkeep.heartbeat import sum_up_jobs
 from tests.support.alerting import make_alert
 from tests.support.making import edit, make_decisions, make_task
 from tests.support.traffic import Traffic, requests_of
@@ -29,7 +29,8 @@ def test_metrics_agree_with_the_api(api, task, small):
     traffic = Traffic()
     traffic.send(requests_of("support", {name: 0.6}), 200)
     traffic.review()
-    run_job("settle", settle)
+    settle()
+    sum_up_jobs(["settle"])
     make_alert(task)
     total, task_status = scrape(api), api.get("/api/v1/tasks/support").json()
     expected = {

@@ -9,11 +9,12 @@ from django.db import connection
 
 from feedback import tasks
 from feedback.alerts.job import watch
+from feedback.judge import call_loop
 from feedback.judge import job as judging
 from feedback.judge.job import judge
 from feedback.judge.status import JudgeStatus
 from feedback.judge.verdicts import Material, question_for, read_verdict
-from feedback.models import Alert, Feedback, Job, JudgeCall, Settlement
+from feedback.models import Alert, Feedback, JudgeCall, Lease, Settlement
 from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
 from routing import clock
@@ -161,12 +162,12 @@ def test_an_outage_is_reported_and_loses_no_audit(task, referee, provider):
     provider.script("referee", *[fails(503, "Down")] * 5)
     answered(task, 1)
     for _ in range(5):
-        tasks.judge()
+        judge()
         judging._breakers.clear()
     watch()
     assert (status().state, status().waiting, status().spent_usd) == ("failing", 1, 0)
     assert "HTTP 503: Down" in Alert.objects.get(kind="judge_failing").text
-    tasks.judge()
+    judge()
     assert (status().state, status().trouble.error, Feedback.objects.get().satisfied) == (
         "working",
         "HTTP 503: Down",
@@ -179,7 +180,7 @@ def test_paid_calls_without_a_verdict_show_on_every_page_and_alert(task, referee
     provider.script("referee", says(PASS), *[says("The secret plan looks fine.")] * 6, fails(400, "No secret plans"))
     provider.script("referee", fails(400, "No secret plans"))  # It is asked again without structured output.
     answered(task, 10)
-    tasks.judge()
+    judge()
     watch()
     viewer = client_of("Viewers")
     page, system = text_of(viewer.get("/tasks/support/")), text_of(viewer.get("/system/"))
@@ -228,17 +229,28 @@ def test_the_reason_is_for_reviewers_and_is_erased_with_the_text(task, referee, 
     assert "Ada" not in reviewer.get(page).text
 
 
-def test_a_slow_judge_holds_one_thread_and_no_lock(task, referee, provider):
+def test_a_slow_judge_holds_no_thread_and_no_lock(task, referee, provider):
     provider.script("referee", after(gate := Gate(), says(PASS)))
     answered(task, 1)
-    with ThreadPoolExecutor(1) as worker:
-        worker.submit(lambda: (tasks.judge(), connection.close()))
-        eventually(lambda: provider.calls)
-        Job.objects.update(leased_until=None)
-        answered(task, 1)
-        tasks.judge()
-        assert (Settlement.objects.count(), len(provider.calls)) == (2, 1)
-        gate.set()
+    tasks.judge(task.pk)
+    eventually(lambda: provider.calls)
+    edit(task, target=0.8)
+    tasks.judge(task.pk)
+    gate.set()
+    call_loop.finish()
+    assert Feedback.objects.get().satisfied and len(provider.calls) == 1
+
+
+@pytest.mark.parametrize(("cap_usd", "hours"), [(1e-6, 24), (0.001, 9.6)], ids=["capped", "paced"])
+def test_audits_that_wait_for_the_cap_are_due_when_it_has_room(task, referee, monkeypatch, cap_usd, hours):
+    midnight = clock.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    monkeypatch.setattr(clock, "now", lambda: midnight)
+    monkeypatch.setattr("feedback.judge.daily_cap.spent_today", lambda *_: cap_usd / 2 * (hours < 24))
+    edit(task, judge_daily_cap_usd=cap_usd)
+    answered(task, 1)
+    tasks.judge(task.pk)
+    call_loop.finish()
+    assert Lease.objects.get(name="judge").due_at == midnight + timedelta(hours=hours, seconds=1)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import pytest
 from feedback.learning import job as learning
 from feedback.learning.job import LearningFailed, learn
 from feedback.learning.training_log import DecisionLog
-from feedback.leases import run_job
-from feedback.models import Job, Progress
+from feedback.models import Progress
 from feedback.settling.settle import settle
 from routing.engine.words import WORD_FORMAT
 from routing.models import Predictor, Snapshot
@@ -68,13 +67,6 @@ def test_one_tasks_fault_is_reported_and_stalls_no_other(task, small, monkeypatc
         return update(previous, terms, **inputs) if terms.target == other.target else 1 / 0
 
     monkeypatch.setattr(learning, "update", fails_for_support)
-    with pytest.raises(LearningFailed):
-        run_job("learn", learn)
+    with pytest.raises(LearningFailed, match="support"):
+        learn()
     assert Snapshot.objects.get().task == other
-    assert "support" in Job.objects.get(name="learn").error
-
-
-def test_a_job_is_skipped_while_another_worker_holds_its_lease(db):
-    assert run_job("job", lambda: ("outer", run_job("job", lambda: "inner"))) == ("outer", None)
-    Job.objects.update(leased_until=later(seconds=-1))
-    assert run_job("job", lambda: "after a crash") == "after a crash"

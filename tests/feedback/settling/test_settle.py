@@ -3,20 +3,21 @@ from random import Random
 import numpy as np
 import pytest
 
+from feedback.intake.record import new_feedback
 from feedback.learning.training_log import DecisionLog
-from feedback.models import Cut, Progress, Settlement
+from feedback.models import Cut, Progress, Settlement, Signal
 from feedback.rollups.buckets import SPANS
 from feedback.rollups.read import read_runs, window_totals
 from feedback.settling import settle as settling
 from feedback.settling.facts import facts_of
-from feedback.settling.settle import settle
+from feedback.settling.settle import settle, settle_task
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
 from feedback.settling.user_cap import RATINGS_PER_DAY
 from routing import clock
 from routing.engine.labels import Labels
 from routing.log.records import write_records
-from routing.models import Outcome, Unsettled
-from tests.support.making import edit, later, make_decisions, rate, review
+from routing.models import ApiKey, KeySpend, Outcome, Unsettled
+from tests.support.making import edit, later, make_decisions, make_task, rate, review
 
 
 def window(task):
@@ -96,6 +97,32 @@ def test_of_two_workers_with_the_same_marks_only_one_commits(task, monkeypatch):
     settle()
     usage = window(task).usage
     assert (usage.sum("requests"), usage.sum("complaints")) == (30, 30)
+
+
+def test_tasks_that_settle_at_once_both_commit_and_both_charge_their_key(task, small, monkeypatch):
+    other, (key, _), cap_raters = make_task("other", [small]), ApiKey.issue("shared"), settling.cap_raters
+    report(make_decisions(task, 3, key_id=key.pk) + make_decisions(other, 4, key_id=key.pk))
+    tries = []
+
+    def meanwhile(changes):
+        tries.append(len(changes))
+        monkeypatch.setattr(settling, "cap_raters", cap_raters)
+        settle_task(other.pk)
+        monkeypatch.setattr(settling, "cap_raters", meanwhile)
+
+    monkeypatch.setattr(settling, "cap_raters", meanwhile)
+    settle_task(task.pk)
+    assert (tries, Settlement.objects.count(), KeySpend.objects.get().cost_usd) == ([3], 7, pytest.approx(0.07))
+
+
+def test_early_feedback_on_a_reference_that_two_tasks_share_counts_once(task, small):
+    other = make_task("other", [small])
+    write_records([new_feedback(Signal.THUMBS_DOWN, at=clock.now(), reference="ticket")])
+    settle()
+    make_decisions(task, 1, reference="ticket")
+    make_decisions(other, 1, reference="ticket")
+    settle()
+    assert [window(each).usage.sum("complaints") for each in (task, other)] == [1, 0]
 
 
 def test_a_fallback_counts_against_the_model_that_failed(task, small, large):

@@ -2,11 +2,13 @@
 
 import pytest
 
+from feedback import tasks
 from feedback.intake.record import new_feedback
 from feedback.learning.job import learn
 from feedback.models import Exclusion, Feedback, Rollup, Settlement, Signal
 from feedback.rollups.read import totals_of
 from feedback.settling.settle import settle
+from feedback.upkeep import rebuild as rebuilding
 from feedback.upkeep.exclusions import apply_exclusions
 from feedback.upkeep.rebuild import rebuild
 from feedback.upkeep.retention import delete_expired
@@ -52,6 +54,22 @@ def test_a_rebuild_mends_damaged_rollups(task):
     rebuild(task)
     after = totals(task).assess()
     assert (after.answers, after.backlog) == (80, pytest.approx(before.backlog))
+
+
+def test_another_task_settles_in_the_middle_of_a_rebuild(task, small, monkeypatch):
+    other, deltas_of, seen = make_task("other", [small]), rebuilding.deltas_of, []
+    make_decisions(task, 5)
+    settle()
+
+    def meanwhile(*arguments):
+        make_decisions(other, 1)
+        tasks.settle(other.pk)
+        seen.append(Settlement.objects.filter(task=other).count())
+        return deltas_of(*arguments)
+
+    monkeypatch.setattr(rebuilding, "deltas_of", meanwhile)
+    rebuild(task)
+    assert (seen, totals(task).usage.sum("requests")) == ([1], 5)
 
 
 @pytest.mark.parametrize("subject", ["user", "conversation", "decision"])

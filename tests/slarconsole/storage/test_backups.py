@@ -1,7 +1,12 @@
 import json
+import os
+import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from slarconsole.storage import backups
 from tests.support.load import CONFIGURATION
 from tests.support.processes import Installation
 
@@ -15,6 +20,15 @@ task = Task.objects.get()
 User.objects.create_user("viewer").groups.add(Group.objects.get(name="Viewers"))
 decisions = make_decisions(task, 50, key_id=ApiKey.issue("app", tasks=[task])[0].pk, user="zoë", allow=[1, 2])
 rate(decisions, "thumbs_down"), review(decisions, False), settle(), learn()
+"""
+SPOOL = """
+from django.conf import settings
+from routing.log.spool import Spool
+from routing.models import Decision, Task
+from tests.support.making import make_decisions
+decisions = make_decisions(Task.objects.get(), 46)
+Decision.objects.filter(pk__in=[each.pk for each in decisions[6:]]).delete()
+Spool(settings.DATA_DIR / "spool.sqlite3", max_bytes=2**20).append(decisions)
 """
 
 
@@ -49,6 +63,36 @@ def test_an_embedded_store_moves_to_this_one_and_back_with_nothing_lost(installa
     assert "already exists" in installation.run("backup", "first", check=False).stderr
 
 
+def test_records_that_wait_in_the_spool_are_restored_once(installation, tmp_path, request):
+    installation.environment["PYTHONPATH"] = str(request.config.rootpath)
+    installation.apply(CONFIGURATION)
+    installation.run("shell", "--command", SPOOL)
+    installation.run("backup", "file")
+    Installation(tmp_path, SLAR_DATA_DIR=str(tmp_path / "new")).run("restore", "file")
+    assert len(contents(tmp_path / "new" / "slarconsole.sqlite3")["routing_decision"]) == 46
+
+
 def test_a_file_that_is_no_backup_is_refused(installation, tmp_path):
     (tmp_path / "notes").write_text("Not a database at all, but long enough to be read as one. " * 10)
     assert "cannot be read as a backup" in installation.run("restore", "notes", check=False).stderr
+
+
+def test_a_mistyped_data_folder_is_refused_and_not_made(tmp_path):
+    refused = Installation(tmp_path).run("backup", "file", check=False)
+    assert f"There is no store in {tmp_path / 'data'}" in refused.stderr
+    assert (refused.returncode, list(tmp_path.iterdir())) == (1, [])
+
+
+@pytest.mark.parametrize("left", [(), ("-wal",), ("-wal", "-shm")], ids=["closed", "copied", "killed"])
+def test_a_store_in_a_read_only_folder_is_read_whole(tmp_path, monkeypatch, left):
+    (folder := tmp_path / "read-only").mkdir()
+    with closing(sqlite3.connect(tmp_path / "store", isolation_level=None)) as store:
+        store.executescript("PRAGMA journal_mode = WAL; CREATE TABLE rows (n); INSERT INTO rows VALUES (1)")
+        if not left:
+            store.close()
+        for suffix in ("", *left):
+            shutil.copy(tmp_path / f"store{suffix}", folder)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Root may write anywhere, so the files are compared instead.
+    backups._copy_file(folder / "store", tmp_path / "copy")
+    assert contents(tmp_path / "copy") == {"rows": [["1"]]}
+    assert sorted(path.name for path in folder.iterdir()) == sorted(f"store{suffix}" for suffix in ("", *left))

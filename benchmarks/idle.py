@@ -1,0 +1,46 @@
+"""What `slarconsole serve` costs while no request arrives: `python -m benchmarks.idle --tasks 500`. Linux only.
+
+Every task has had traffic, and one key has limits. It counts CPU time and bytes, so a busy machine will do.
+"""
+
+import argparse
+import time
+
+from benchmarks.stores import add_tasks, cpu_s, opened_installation, traffic, wait_until_quiet
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, default=500)
+    parser.add_argument("--seconds", type=int, default=120)
+    options = parser.parse_args()
+    with opened_installation() as installation:
+        from routing.log.records import write_records
+        from routing.models import ApiKey
+
+        key, _ = ApiKey.issue("limited")
+        key.requests_per_minute, key.monthly_cap_usd = 600, 100
+        key.save()
+        for records in traffic(add_tasks("task", options.tasks), 5):
+            write_records(records)
+        server = installation.serve()
+        wait_until_quiet()
+        time.sleep(5)
+        parts = {"serve": [server]} | {child.cmdline()[4]: [child] for child in server.children()}
+        parts["**All**"] = [server, *server.children()]
+
+        def used() -> list[tuple[float, int]]:
+            return [(cpu_s(part), sum(each.io_counters().write_bytes for each in part)) for part in parts.values()]
+
+        before, began = used(), time.monotonic()
+        time.sleep(options.seconds)
+        after, took = used(), time.monotonic() - began
+        print(f"{options.tasks} tasks\n\n| Process | % of a core | MB written an hour |\n|---|---|---|")
+        for name, (cpu, written), (later_cpu, later_written) in zip(parts, before, after, strict=True):
+            print(
+                f"| {name} | {100 * (later_cpu - cpu) / took:.2f} | {(later_written - written) / took * 0.0036:.1f} |"
+            )
+
+
+if __name__ == "__main__":
+    main()

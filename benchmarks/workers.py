@@ -1,0 +1,128 @@
+"""What one worker process carries against two, and how long other tasks' trouble delays a task's figures.
+
+    python -m tests.support.servers python -m benchmarks.workers     # on a throwaway Postgres and Redis
+    python -m benchmarks.workers --only delays                       # on the embedded store
+
+It needs a quiet machine.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from statistics import median
+
+import psutil
+
+from benchmarks.stores import add_tasks, cpu_s, opened_installation, traffic, wait_until_quiet
+from tests.support.processes import Installation, Process
+from tests.support.provider import Gate, Provider, after
+from tests.support.waiting import eventually
+
+HUNG_JUDGES = 20
+PROBES = 8
+
+
+def machine_cpu_s() -> float:
+    times = psutil.cpu_times()
+    return float(times.user + times.system + times.softirq)
+
+
+def start_worker(installation: Installation) -> Process:
+    worker = installation.start("worker")
+    eventually(lambda: cpu_s([worker]) > 0.5 and worker.cpu_percent(0.5) < 20)
+    return worker
+
+
+def carry(beat: Process, workers: list[Process], slugs: list[str], requests: int) -> None:
+    """The time from the first job's start until all is settled. The workers learn and check alerts meanwhile."""
+    from feedback.leases import oldest_due
+    from routing import clock
+    from routing.log.records import write_records
+
+    wait_until_quiet()
+    beat.suspend()
+    for records in traffic(slugs, requests):
+        write_records(records)
+    ours = [beat, psutil.Process()]
+    before = cpu_s(workers), cpu_s(ours), machine_cpu_s(), time.monotonic()
+    beat.resume()
+    eventually(lambda: oldest_due(clock.now()) is None, timeout_s=600)
+    after = cpu_s(workers), cpu_s(ours), machine_cpu_s(), time.monotonic()
+    working, driving, machine, took = (end - start for start, end in zip(before, after, strict=True))
+    count = len(slugs) * requests
+    cells = f"{took:.1f} | {count / took:,.0f} | {1000 * working / count:.3f}"
+    print(
+        f"| {len(slugs)} x {requests:,} | {len(workers)} | {cells} | "
+        f"{1000 * (machine - working - driving) / count:.3f} | {machine / took:.2f} |"
+    )
+
+
+def capacity(installation: Installation, beat: Process, workers: list[Process], scale: float) -> None:
+    shapes = [(1, round(20_000 * scale)), (8, round(5000 * scale)), (round(100 * scale), 5)]
+    print("| Tasks x decisions | Workers | Settled in, s | Decisions a second | Workers' CPU a decision, ms | ", end="")
+    print("The rest (database), ms | Cores busy |\n|---|---|---|---|---|---|---|")
+    for count in (1, 2):
+        workers += [start_worker(installation) for _ in range(count - len(workers))]
+        for tasks, requests in shapes:
+            carry(beat, workers, add_tasks(f"busy-{count}-{requests}", tasks), requests)
+    workers.pop().terminate()
+
+
+def probe(label: str, slug: str, goes_on: Callable[[int], bool] = lambda done: done < PROBES) -> None:
+    """From a request's commit until it is in its task's figures."""
+    from routing.log.records import write_records
+    from routing.models import Unsettled
+
+    waits: list[float] = []
+    while not waits or goes_on(len(waits)):
+        (records,) = traffic([slug], 1)
+        time.sleep(len(waits) * 0.37 % 1)  # At every phase of beat's tick.
+        write_records(records)
+        began = time.monotonic()
+        eventually(lambda: not Unsettled.objects.filter(task_id=records[0].task_id).exists(), every_s=0.02)  # noqa: B023
+        waits.append(time.monotonic() - began)
+    print(f"| {label} | {len(waits)} | {median(waits):.2f} | {max(waits):.2f} |")
+
+
+def delays(installation: Installation, scale: float) -> None:
+    from routing.log.records import write_records
+    from routing.models import LanguageModel, Task
+
+    (quiet,), (large,), size = add_tasks("quiet", 1), add_tasks("large", 1), round(30_000 * scale)
+    for records in traffic([large], size):
+        write_records(records)
+    wait_until_quiet()
+    print("\n| Meanwhile | Requests | Median wait, s | Longest, s |\n|---|---|---|---|")
+    probe("Nothing", quiet)
+    rebuild = installation.start("rebuild", large)
+    probe(f"A task of {size:,} decisions is rebuilt", quiet, lambda _: rebuild.poll() is None)
+    assert rebuild.returncode == 0, rebuild.output()
+
+    provider, hung = Provider(), add_tasks("hung", HUNG_JUDGES, audit_rate=1)  # type: ignore[no-untyped-call]
+    provider.usual["hung"] = after(gate := Gate())  # type: ignore[no-untyped-call]
+    judge = LanguageModel.objects.create(
+        name="hung", base_url=provider.url, input_usd_per_mtok=1, output_usd_per_mtok=1
+    )
+    Task.objects.filter(slug__in=hung).update(judge_model=judge)
+    for records in traffic(hung, 1):
+        write_records(records)
+    eventually(lambda: len(provider.calls) >= HUNG_JUDGES - 1)  # A simulated answer may have failed.
+    probe(f"{len(provider.calls)} tasks' judges hang", quiet)
+    gate.set()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", choices=["capacity", "delays"])
+    parser.add_argument("--scale", type=float, default=1, help="of the number of decisions")
+    options = parser.parse_args()
+    with opened_installation() as installation:
+        beat, workers = installation.start("beat"), [start_worker(installation)]
+        if options.only != "delays":
+            capacity(installation, beat, workers, options.scale)
+        if options.only != "capacity":
+            delays(installation, options.scale)
+
+
+if __name__ == "__main__":
+    main()

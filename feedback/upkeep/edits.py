@@ -1,0 +1,29 @@
+"""Makes a task's jobs due when it, or a model that it uses, is edited."""
+
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.signals import m2m_changed, post_save
+
+from feedback.leases import JUDGE, LEARN, TRIALS, WATCH, wake
+from routing.models import LanguageModel, Task
+
+
+def listen_for_edits() -> None:
+    post_save.connect(_edited, sender=Task)
+    post_save.connect(_edited, sender=LanguageModel)
+    m2m_changed.connect(_edited, sender=Task.models.through)
+
+
+def _edited(instance: Task | LanguageModel, **_: Any) -> None:
+    touched = Q(pk=instance.pk) if isinstance(instance, Task) else Q(models=instance) | Q(judge_model=instance)
+    # Not inside the edit's transaction, which holds the task's row: settling takes these locks in the other order.
+    transaction.on_commit(partial(_wake, touched), robust=True)
+
+
+def _wake(touched: Q) -> None:
+    judges = dict(Task.objects.filter(touched).values_list("pk", "judge_model"))
+    wake([LEARN, WATCH], judges)
+    wake([JUDGE, TRIALS], [pk for pk, judge in judges.items() if judge])
