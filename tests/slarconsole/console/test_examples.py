@@ -109,7 +109,7 @@ def test_what_a_dead_worker_may_have_spent_counts_against_the_cap(proposed, oper
 
 def test_prompts_and_replies_expire_with_the_tasks_text_and_examples_stay(proposed, operator):
     act(operator, "start")
-    tasks.delete_expired()
+    tasks.evaluate()
     for model in (PaidReply, PromptUpload):
         model.objects.update(created_at=later(days=-31))
     tasks.delete_expired()
