@@ -48,7 +48,7 @@ def _divergence(alert: Alert, task: Task, now: datetime) -> str:
     if model and _when_opened(model, alert).revision != model.revision:
         return f"{model} is now another upstream model, which the router learns anew."
     latest = Settlement.objects.filter(task=task).order_by("-ordinal")[: MIN_OPEN // 2]
-    served = list(latest.values_list("model_id", flat=True))
+    served: list[int | None] = list(latest.values_list("model_id", flat=True))
     if (share := served.count(alert.model_id) / max(len(served), 1)) < IDLE_SHARE:
         return f"Traffic has left {model}, which gets {share:.0%} of the latest requests. It may not have recovered."
     return f"The router has learned how {model} does now. That does not mean that the change was undone."

@@ -41,5 +41,5 @@ def plan_for(task: Task, models: Iterable[LanguageModel] | None = None) -> TaskP
     planned = plan(state, terms_of(task, pool), log, window.sla.assess(), window.control.assess().audits)
     if planned is None:
         return None
-    by_model = dict(zip((model.pk for model in pool), planned.models, strict=True))
+    by_model: dict[int | None, Prospect] = dict(zip((model.pk for model in pool), planned.models, strict=True))
     return TaskPlan(**vars(planned), pool=pool, pinned=by_model.get(task.pinned_model_id))

@@ -1,4 +1,4 @@
-"""Makes a task's jobs due when it, or a model that it uses, is edited."""
+"""Makes a task's jobs due when it, a model that it uses, or an alert channel is edited."""
 
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.db.models.signals import m2m_changed, post_save
 
 from feedback.leases import JUDGE, LEARN, TRIALS, WATCH, wake
+from feedback.models import Alert, Channel
 from routing.models import LanguageModel, Task
 
 
@@ -15,6 +16,13 @@ def listen_for_edits() -> None:
     post_save.connect(_edited, sender=Task)
     post_save.connect(_edited, sender=LanguageModel)
     m2m_changed.connect(_edited, sender=Task.models.through)
+    post_save.connect(_channel_edited, sender=Channel)
+
+
+def _channel_edited(**_: Any) -> None:
+    """It may have open alerts to hear of."""
+    alerted = Alert.objects.open().exclude(task=None).values_list("task", flat=True)
+    transaction.on_commit(lambda: wake([WATCH], set(alerted)), robust=True)
 
 
 def _edited(instance: Task | LanguageModel, **_: Any) -> None:

@@ -76,7 +76,7 @@ class MergingAdmin(ModelAdmin):  # type: ignore[misc]
             return super().changeform_view(request, object_id, *args, **kwargs)
         with transaction.atomic():
             # Two saves of one row take turns, and so do two additions by one person.
-            row = self.get_object(request, unquote(object_id)) if object_id else request.user
+            row: Any = self.get_object(request, unquote(object_id)) if object_id else request.user
             if row is not None:
                 row._meta.model._default_manager.select_for_update(no_key=True).filter(pk=row.pk).first()
             added = LogEntry.objects.filter(user=request.user.pk, action_flag=ADDITION)

@@ -69,7 +69,7 @@ class UserAdmin(stock.UserAdmin[User], MergingAdmin):  # type: ignore[misc]
 
 
 @admin.register(Group)
-class GroupAdmin(stock.GroupAdmin, MergingAdmin):  # type: ignore[misc]
+class GroupAdmin(stock.GroupAdmin, MergingAdmin):
     """The built-in roles can be read, and neither changed nor deleted. For another role, add a group."""
 
     list_display = ["name", "built_in"]

@@ -6,6 +6,7 @@ from apprise.plugins import jira, opsgenie, pagerduty, pagertree, signl4, slack
 
 from feedback.alerts.delivery import sender, transport
 from feedback.alerts.delivery.messages import Message
+from feedback.leases import WATCH, take_all_due
 from feedback.models import Channel, Delivery
 from routing import clock
 from tests.support.alerting import deliver_and_wait, find, finding, make_alert, make_channel
@@ -119,7 +120,9 @@ def test_a_plain_web_address_gets_json_at_that_address(webhook, path):
 def test_a_new_channel_or_url_hears_once_of_open_alerts_that_it_wants(task, webhook):
     found = finding(task), finding(task, kind="over_budget", severity="warning", title="Mild")
     find(*found)
+    take_all_due(WATCH)
     channel = make_channel("hook", webhook.url, severity="critical")
+    assert take_all_due(WATCH) == {task.pk}
     for _ in range(2):
         find(*found)
         deliver_and_wait()
