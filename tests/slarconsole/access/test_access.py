@@ -74,7 +74,7 @@ def test_each_role_gets_what_it_may_and_no_more(client, pages, decision, role):
         reply = client.get(page)
         assert reply.status_code < 500, page
         assert "script-src 'self'" in reply["Content-Security-Policy"], page
-        saw_text |= PROMPT.encode() in reply.getvalue()
+        saw_text |= PROMPT.encode() in b"".join(reply)
         opened |= {page} if reply.status_code == 200 else set()
         assert client.post(page, words).status_code < 500, page
     changed = {model for model, rows in stored().items() if rows != before[model]}
