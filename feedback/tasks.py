@@ -21,7 +21,7 @@ from feedback.leases import LEASE, Run, Work
 from feedback.settling.settle import settle_task
 from feedback.trials.job import try_task
 from feedback.trials.queue import discard_dead
-from feedback.upkeep import exclusions, heartbeat, retention
+from feedback.upkeep import exclusions, heartbeat, report_tags, retention
 from routing import clock
 from routing.log.database_threads import on_live_connection
 from routing.models.unsettled import NO_TASK
@@ -100,7 +100,11 @@ def delete_expired(_: int = NO_TASK) -> None:
 
 @shared_task(name=exclusions.JOB)
 def apply_exclusions(_: int = NO_TASK) -> None:
-    _run(exclusions.JOB, NO_TASK, exclusions.apply_exclusions, lease=timedelta(minutes=5))
+    def work() -> None:
+        exclusions.apply_exclusions()
+        report_tags.recount_tags()
+
+    _run(exclusions.JOB, NO_TASK, work, lease=timedelta(minutes=5))
 
 
 @shared_task(name=sender.JOB)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import reduce
-from itertools import islice
 from operator import or_
 
 import numpy as np
@@ -20,7 +19,7 @@ from routing.engine.assessment import Assessment, assess
 from routing.engine.evidence import Evidence
 from routing.models import Task
 
-ROWS_AT_ONCE = 20_000
+BUCKETS_AT_ONCE = 8
 
 Ints = NDArray[np.int64]
 
@@ -115,11 +114,12 @@ def totals_of(
 def usage_by_slice(task: Task, start: datetime, end: datetime, *, cut: Cut) -> tuple[Ints, Usage]:
     """For a cut that may have many thousands of slices: its rows are summed as they are read."""
     stored = _stored([task], cover(*_widened(start, end, cut), SPANS[cut]), cut)
-    rows = stored.values_list("slice", "usage").iterator(ROWS_AT_ONCE)
+    starts = sorted(stored.values_list("start", flat=True).distinct())
     slices, sums = np.zeros((0, 1), np.int64), np.zeros((0, len(Usage.COLUMNS)))
-    while some := list(islice(rows, ROWS_AT_ONCE)):
-        more, usage = zip(*some, strict=True)
-        slices, sums = sum_by(np.append(slices, more)[:, None], np.vstack([sums, Usage.from_bytes(usage).values]))
+    for at in range(0, len(starts), BUCKETS_AT_ONCE):
+        rows = list(stored.filter(start__in=starts[at : at + BUCKETS_AT_ONCE]).values_list("slice", "usage"))
+        more, usage = np.array([row[0] for row in rows], np.int64), Usage.from_bytes([row[1] for row in rows])
+        slices, sums = sum_by(np.append(slices, more)[:, None], np.vstack([sums, usage.values]))
     return slices[:, 0], Usage(sums)
 
 

@@ -29,6 +29,7 @@ from feedback.settling.judge_queue import queued_for_judge
 from feedback.settling.key_spend import add_key_spend
 from feedback.settling.restating import Restatement, restate
 from feedback.settling.rolling_up import updated_rollups
+from feedback.settling.tags import taggings_of
 from feedback.settling.turns import Turns
 from feedback.settling.user_cap import cap_raters
 from routing import clock
@@ -128,7 +129,7 @@ def _settle_batch(task_id: int, now: datetime) -> bool:
     news: list[UUID | str] = [*(UUID(str(each.decision_id)) for each in found), *_awaited_references(newcomers)]
     later = _later_marks(changes, now) + unsettled_marks(news, due_at=now)
     rollups, judge_calls = updated_rollups(changes, now), queued_for_judge(changes, now)
-    jobs = _jobs_with_news(task_id, changes)
+    jobs, taggings = _jobs_with_news(task_id, changes), taggings_of(newcomers)
     for task in progress.values():
         task.revision += 1
     with transaction.atomic():
@@ -138,6 +139,7 @@ def _settle_batch(task_id: int, now: datetime) -> bool:
             for records in ([change.new for change in changes], rollups, found, [*progress.values()], later):
                 bulk.insert(records, replace=True)
             bulk.insert(judge_calls)
+            bulk.insert(taggings)
             wake(jobs, task_ids)
             add_key_spend(changes)  # Last, since other tasks wait for these rows until the commit.
     return True

@@ -9,6 +9,7 @@ from django.db.models.signals import m2m_changed, post_save
 
 from feedback.leases import JUDGE, LEARN, TRIALS, WATCH, wake
 from feedback.models import Alert, Channel
+from feedback.upkeep import exclusions, report_tags
 from routing.models import LanguageModel, Task
 
 
@@ -35,3 +36,5 @@ def _wake(touched: Q) -> None:
     judges = dict(Task.objects.filter(touched).values_list("pk", "judge_model"))
     wake([LEARN, WATCH], judges)
     wake([JUDGE, TRIALS], [pk for pk, judge in judges.items() if judge])
+    if report_tags.has_work():
+        wake([exclusions.JOB])

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from feedback.learning.job import learn, retrain
 from feedback.leases import SETTLE, Run, settling_turn, take_settling_turn
-from feedback.models import Rollup, Settlement
+from feedback.models import Cut, Rollup, Settlement
 from feedback.rollups.buckets import DAY, decisions_kept_from, floor_to
 from feedback.settling.facts import facts_of
 from feedback.settling.marking import id_pages
@@ -68,6 +68,7 @@ def _replace_day(task: Task, day: datetime, run: Run) -> bool:
     with transaction.atomic():
         if not take_settling_turn(task.pk, turn):
             return False
-        Rollup.objects.filter(task=task, start__gte=day.timestamp(), start__lt=end.timestamp()).delete()
+        stored = Rollup.objects.filter(task=task, start__gte=day.timestamp(), start__lt=end.timestamp())
+        stored.exclude(cut=Cut.EVALUATION).delete()  # No decision gives those back.
         bulk.insert(rollups)
     return True

@@ -9,10 +9,13 @@ from django.core.management import CommandError, call_command
 from feedback.examples import caller
 from feedback.examples.summary import summary_of
 from feedback.models import Example, PaidReply
+from feedback.reporting.sla_report import reports_for
+from feedback.upkeep.rebuild import rebuild
 from routing.engine.costs import Tokens
 from routing.models import LanguageModel
+from tests.support.console import audits
 from tests.support.evaluating import connect, questions, script_pool
-from tests.support.making import edit
+from tests.support.making import edit, later
 from tests.support.provider import USAGE, Gate, after, envelope, fails, says, sends
 from tests.support.waiting import eventually
 
@@ -60,6 +63,18 @@ def test_the_pool_answers_the_judge_scores_and_a_second_run_pays_nothing(evaluat
     assert "Spent $0 " in evaluates(40)
     assert Counter(provider.models_called) == {"small": 40, "large": 40, "referee": 80}
     assert Example.objects.count() == 80
+
+
+def test_its_calls_are_billed_to_their_models_and_set_against_the_saving(evaluates, task):
+    evaluates(4)
+    audits(task, 1)
+    rebuild(task)
+    (report,) = reports_for([task], later(days=-1), later(days=1))
+    paid = {model.name: model.prices.usd(Tokens(100, 10)) for model in LanguageModel.objects.all()}
+    calls = {"small": 4, "large": 4, "referee": 8}
+    billed = {line.name: line.evaluation_usd for line in report.models}
+    assert billed == pytest.approx({name: count * paid[name] for name, count in calls.items()})
+    assert report.saving.usd == pytest.approx(-sum(billed.values()))
 
 
 def test_replies_with_the_same_final_answer_share_a_verdict(evaluates, task, provider):
