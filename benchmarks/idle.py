@@ -6,6 +6,7 @@ Every task has had traffic, and one key has limits. It counts CPU time and bytes
 import argparse
 import time
 
+from benchmarks.serving import row, table
 from benchmarks.stores import add_tasks, cpu_s, opened_installation, traffic, wait_until_quiet
 
 
@@ -35,11 +36,9 @@ def main() -> None:
         before, began = used(), time.monotonic()
         time.sleep(options.seconds)
         after, took = used(), time.monotonic() - began
-        print(f"{options.tasks} tasks\n\n| Process | % of a core | MB written an hour |\n|---|---|---|")
+        table(f"{options.tasks} tasks", "% of a core", "MB written an hour")
         for name, (cpu, written), (later_cpu, later_written) in zip(parts, before, after, strict=True):
-            print(
-                f"| {name} | {100 * (later_cpu - cpu) / took:.2f} | {(later_written - written) / took * 0.0036:.1f} |"
-            )
+            row(name, f"{100 * (later_cpu - cpu) / took:.2f}", f"{(later_written - written) / 1e6 * 3600 / took:.1f}")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from statistics import median
 
 import psutil
 
+from benchmarks.serving import row, table
 from benchmarks.stores import add_tasks, cpu_s, opened_installation, traffic, wait_until_quiet
 from tests.support.processes import Installation, Process
 from tests.support.provider import Gate, Provider, after
@@ -34,7 +35,7 @@ def start_worker(installation: Installation) -> Process:
 
 
 def carry(beat: Process, workers: list[Process], slugs: list[str], requests: int) -> None:
-    """The time from the first job's start until all is settled. The workers learn and check alerts meanwhile."""
+    """The time from beat's first tick until all is settled. All other CPU time counts as the database's."""
     from feedback.leases import oldest_due
     from routing import clock
     from routing.log.records import write_records
@@ -50,17 +51,17 @@ def carry(beat: Process, workers: list[Process], slugs: list[str], requests: int
     after = cpu_s(workers), cpu_s(ours), machine_cpu_s(), time.monotonic()
     working, driving, machine, took = (end - start for start, end in zip(before, after, strict=True))
     count = len(slugs) * requests
-    cells = f"{took:.1f} | {count / took:,.0f} | {1000 * working / count:.3f}"
-    print(
-        f"| {len(slugs)} x {requests:,} | {len(workers)} | {cells} | "
-        f"{1000 * (machine - working - driving) / count:.3f} | {machine / took:.2f} |"
-    )
+    wait_until_quiet()
+    each_ms = [1000 * seconds / count for seconds in (working, machine - working - driving)]
+    round_ms = 1000 * (cpu_s(workers) - before[0]) / len(slugs)
+    figures = [f"{count / took:,.0f}", *(f"{ms:.3f}" for ms in each_ms), f"{machine / took:.2f}", f"{round_ms:,.0f}"]
+    row(f"{len(slugs)} x {requests:,}", len(workers), f"{took:.1f}", *figures)
 
 
 def capacity(installation: Installation, beat: Process, workers: list[Process], scale: float) -> None:
     shapes = [(1, round(20_000 * scale)), (8, round(5000 * scale)), (round(100 * scale), 5)]
-    print("| Tasks x decisions | Workers | Settled in, s | Decisions a second | Workers' CPU a decision, ms | ", end="")
-    print("The rest (database), ms | Cores busy |\n|---|---|---|---|---|---|---|")
+    costs = ("Workers' CPU a decision, ms", "The database's, ms", "Cores busy", "Workers' CPU a task, learned too, ms")
+    table("Tasks x decisions", "Workers", "Settled in, s", "Decisions a second", *costs)
     for count in (1, 2):
         workers += [start_worker(installation) for _ in range(count - len(workers))]
         for tasks, requests in shapes:
@@ -81,7 +82,7 @@ def probe(label: str, slug: str, goes_on: Callable[[int], bool] = lambda done: d
         began = time.monotonic()
         eventually(lambda: not Unsettled.objects.filter(task_id=records[0].task_id).exists(), every_s=0.02)  # noqa: B023
         waits.append(time.monotonic() - began)
-    print(f"| {label} | {len(waits)} | {median(waits):.2f} | {max(waits):.2f} |")
+    row(label, len(waits), f"{median(waits):.2f}", f"{max(waits):.2f}")
 
 
 def delays(installation: Installation, scale: float) -> None:
@@ -92,7 +93,7 @@ def delays(installation: Installation, scale: float) -> None:
     for records in traffic([large], size):
         write_records(records)
     wait_until_quiet()
-    print("\n| Meanwhile | Requests | Median wait, s | Longest, s |\n|---|---|---|---|")
+    table("Meanwhile", "Requests", "Median wait, s", "Longest, s")
     probe("Nothing", quiet)
     rebuild = installation.start("rebuild", large)
     probe(f"A task of {size:,} decisions is rebuilt", quiet, lambda _: rebuild.poll() is None)
