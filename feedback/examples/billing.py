@@ -11,7 +11,7 @@ from routing import clock
 from routing.engine.evidence import Evidence
 from routing.log import bulk
 from routing.models import Task
-from routing.models.decision import FurtherCall
+from routing.models.further_call import FurtherCall
 
 
 @transaction.atomic

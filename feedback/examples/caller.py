@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from feedback.examples.budget import Budget
@@ -11,8 +10,9 @@ from feedback.models import Purpose
 from routing.engine.costs import Tokens
 from routing.formatting import usd
 from routing.models import LanguageModel
-from routing.models.decision import FurtherCall
-from routing.process.limits import Limits
+from routing.models.further_call import FurtherCall
+from routing.process.spare_calls import NoRoom, SpareCalls
+from routing.upstream.client import Endpoint
 from routing.upstream.failures import Failure, Fault
 
 CALLS_AT_ONCE = 8  # For each model.
@@ -28,11 +28,11 @@ class Caller:
     def __init__(
         self,
         budget: Budget,
-        limits: Limits,
+        calls: SpareCalls,
         before_call: Callable[[], Awaitable[None]],
         bill: Callable[[FurtherCall], Awaitable[None]],
     ) -> None:
-        self.budget, self._limits, self._before_call, self._bill = budget, limits, before_call, bill
+        self.budget, self._calls, self._before_call, self._bill = budget, calls, before_call, bill
         self.stopped = False
         self.given_up: set[LanguageModel] = set()
         self._cap_note = ""
@@ -43,10 +43,10 @@ class Caller:
         self._causes: dict[LanguageModel, str] = {}
 
     async def call(
-        self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, Tokens]]]
+        self, model: LanguageModel, most_usd: float, ask: Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]
     ) -> T | None:
         """`ask` gives its result and the tokens that it used. None if it failed, or was never made."""
-        async with self._room_at(model):
+        async with self._slots[model]:
             for pause_s in (*PAUSES_S, None):
                 try:
                     return await self._try(model, most_usd, ask)
@@ -82,20 +82,8 @@ class Caller:
             notes.append(f"Failed calls to {model}, which give no score: {count:,}. The last: {cause:.300}.{ending}")
         return [*notes, self._cap_note] if self._cap_note else notes
 
-    @asynccontextmanager
-    async def _room_at(self, model: LanguageModel) -> AsyncIterator[None]:
-        """Users may be calling the same model, and come first."""
-        async with self._slots[model]:
-            while not (self.stopped or self._limits.has_room_to_spare(model)):
-                await asyncio.sleep(WAKE_EVERY_S)
-            self._limits.count_call(model, 1)
-            try:
-                yield
-            finally:
-                self._limits.count_call(model, -1)
-
     async def _try(
-        self, model: LanguageModel, most_usd: float, ask: Callable[[], Awaitable[tuple[T, Tokens]]]
+        self, model: LanguageModel, most_usd: float, ask: Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]
     ) -> T | None:
         if self.stopped or model in self.given_up:
             return None
@@ -107,8 +95,10 @@ class Caller:
             await self._before_call()
             if self.stopped:
                 return None
-            result, tokens = await ask()
+            result, tokens = await self._calls.call(model, ask, waits=lambda: not self.stopped)
             cost_usd = model.prices.usd(tokens)
+        except NoRoom:
+            return None
         except Failure as failure:
             cost_usd = most_usd * failure.maybe_billed
             self._doubtful_usd += cost_usd

@@ -11,10 +11,10 @@ from typing import Any
 
 from feedback.examples.files import MAX_FILE_MB, check_size, digest_of
 from routing.config.input_files import InputError, open_text
-from routing.decide.chat_format import read_chat
-from routing.decide.request import RouterRequest
+from routing.prompts.request import RouterRequest
 from routing.replay.fields import column_name
 from routing.replay.spreadsheet import MAX_CELL_CHARS, MAX_TITLE_LINES, SEPARATORS
+from routing.upstream.protocols import CHAT
 
 MAX_PROMPTS = 10_000
 NAMES = ("messages", "prompt", "prompts", "question", "questions", "input", "query")  # The first that is there counts.
@@ -29,7 +29,7 @@ class Prompt:
 
     @cached_property
     def request(self) -> RouterRequest:
-        return read_chat({"messages": self.messages})
+        return CHAT.read({"messages": self.messages})
 
     @cached_property
     def digest(self) -> str:

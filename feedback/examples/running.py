@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import inf
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from feedback.examples.billing import bill
 from feedback.examples.budget import Budget
@@ -21,12 +21,11 @@ from feedback.models import PaidReply
 from routing.engine.costs import Tokens
 from routing.log.database_threads import DatabaseThreads
 from routing.models import LanguageModel
-from routing.process.cache.shared import SharedCache
-from routing.process.limits import SHARE_EVERY_S, Limits
+from routing.process.limits import Limits
+from routing.process.spare_calls import SpareCalls
 from routing.prompts.cutting import storable
 from routing.prompts.question import QuestionReader
-from routing.upstream.client import Endpoints
-from routing.upstream.replies import ModelReply
+from routing.upstream.client import Endpoint
 
 PROMPTS_AT_ONCE = 16
 WATCH_EVERY_S = 0.5
@@ -51,19 +50,19 @@ def run(evaluation: Evaluation, watch: Watch, *, cap_usd: float, spent_usd: floa
     scored = evaluation.count_scored()
 
     async def work() -> Ending:
-        return await _Run(evaluation, watch, Budget(cap_usd, spent_usd), scored).finish()
+        async with SpareCalls(Limits()) as calls:
+            return await _Run(evaluation, watch, Budget(cap_usd, spent_usd), calls, scored).finish()
 
     return asyncio.run(work())
 
 
 class _Run:
-    def __init__(self, evaluation: Evaluation, watch: Watch, budget: Budget, done: int) -> None:
+    def __init__(self, evaluation: Evaluation, watch: Watch, budget: Budget, calls: SpareCalls, done: int) -> None:
         self._evaluation, self._watch, self._done = evaluation, watch, done
-        self._limits, self._cache = Limits(), SharedCache()
         self._caller = Caller(
-            budget, self._limits, self._report, lambda call: self._stored(partial(bill, evaluation.task, call))
+            budget, calls, self._report, lambda call: self._stored(partial(bill, evaluation.task, call))
         )
-        self._endpoints, self._database = Endpoints(), DatabaseThreads("evaluation", 1)
+        self._endpoints, self._database = calls.endpoints, DatabaseThreads("evaluation", 1)
         self._reader = QuestionReader()
         self._interrupted, self._reported_at = False, 0.0
 
@@ -71,19 +70,15 @@ class _Run:
         evaluation, caller = self._evaluation, self._caller
         # In random order, so that a run which stops leaves a fair sample. What failed before cannot hold up the rest.
         prompts = iter(sorted(evaluation.prompts, key=lambda each: (bool(evaluation.scored(each)), each.digest)))
-        await self._limits.share(self._cache, {})
         workers = [asyncio.create_task(self._work(prompts)) for _ in range(PROMPTS_AT_ONCE)]
         try:
-            while (await asyncio.wait(workers, timeout=SHARE_EVERY_S))[1]:
-                await self._limits.share(self._cache, {})
+            while (await asyncio.wait(workers, timeout=WATCH_EVERY_S / 5))[1]:
                 if time.monotonic() - self._reported_at >= WATCH_EVERY_S:
                     await self._report()
             await asyncio.gather(*workers)
         finally:
             for worker in workers:
                 worker.cancel()
-            await self._cache.close()
-            await self._endpoints.aclose()
             await self._database.close()
         scored = evaluation.count_scored()
         finished = not (caller.winding_down or caller.given_up or scored == 0) or scored == evaluation.size
@@ -120,17 +115,16 @@ class _Run:
         self._done += (len(evaluation.scored(prompt)) if self._caller.winding_down else len(evaluation.pool)) - before
 
     async def _answer(self, prompt: Prompt, model: LanguageModel) -> None:
-        endpoint, sent = self._endpoints[model], prompt.request.input_tokens
-        limit = int(min(self._evaluation.max_tokens, (endpoint.context_tokens or inf) - sent))
+        context_tokens, sent = self._endpoints.context_tokens(model), prompt.request.input_tokens
+        limit = int(min(self._evaluation.max_tokens, (context_tokens or inf) - sent))
         if limit < 1:
             self._caller.failed(model, "the prompt is longer than its context", blamed=False)
             return
 
-        async def ask() -> tuple[tuple[str, Tokens, bool], Tokens]:
-            reply, whole = ModelReply(), await endpoint.complete({"messages": prompt.messages, "max_tokens": limit})
-            reply.take_whole(whole)
+        async def ask(endpoint: Endpoint) -> tuple[tuple[str, Tokens, bool], Tokens]:
+            reply = await endpoint.ask({"messages": prompt.messages, "max_tokens": limit})
             tokens = reply.usage(lambda: Tokens(sent, 0)).tokens
-            return (storable(reply.text, KEPT_CHARS), tokens, _was_cut(whole)), tokens
+            return (storable(reply.text, KEPT_CHARS), tokens, reply.cut_off), tokens
 
         if answer := await self._caller.call(model, most_usd(model.prices, sent, limit), ask):
             text, tokens, cut = answer
@@ -147,19 +141,17 @@ class _Run:
 
     async def _verdict(self, prompt: Prompt, answer: str) -> bool | None:
         judge, messages = self._evaluation.judge, prompt.request.messages
-        endpoint, material = self._endpoints[judge], Material(messages, self._reader.read(messages)[0], answer)
-        if not (question := question_for(self._evaluation.task, judge, material, endpoint.context_tokens)):
+        material = Material(messages, self._reader.read(messages)[0], answer)
+        if not (
+            question := question_for(self._evaluation.task, judge, material, self._endpoints.context_tokens(judge))
+        ):
             self._caller.failed(judge, "the prompt and its reply are longer than its context", blamed=False)
             return None
 
-        async def ask() -> tuple[bool | None, Tokens]:
+        async def ask(endpoint: Endpoint) -> tuple[bool | None, Tokens]:
             heard = await hear(endpoint, question, material)
             if heard.satisfied is None:
                 self._caller.failed(judge, "its reply held no verdict", blamed=True)
             return heard.satisfied, heard.tokens
 
         return await self._caller.call(judge, most_verdict_usd(judge.prices, question), ask)
-
-
-def _was_cut(reply: dict[str, Any]) -> bool:
-    return any(isinstance(choice, dict) and choice.get("finish_reason") == "length" for choice in reply["choices"])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from feedback.judge.verdicts import Material, most_input_tokens, read_reason, read_verdict
 from routing.engine.costs import Tokens
 from routing.upstream.client import Endpoint
-from routing.upstream.failures import Failure
+from routing.upstream.failures import Failure, Fault
 from routing.upstream.replies import ModelReply
 
 SEARCHED_CHARS = 2_000  # A final answer stands at the end.
@@ -37,8 +37,7 @@ def answer_key(text: str, pattern: str) -> str:
 
 async def hear(endpoint: Endpoint, question: dict[str, Any], material: Material) -> Heard:
     """Raises Failure."""
-    answer, expected = ModelReply(), expected_tokens(question)
-    answer.take_whole(await _ask(endpoint, question))
+    answer, expected = await _ask(endpoint, question), expected_tokens(question)
     tokens = answer.usage(lambda: expected).tokens
     cost_usd = endpoint.model.prices.usd(tokens)
     # Only its reply shows some servers to be of a kind that silently drops what does not fit.
@@ -47,23 +46,23 @@ async def hear(endpoint: Endpoint, question: dict[str, Any], material: Material)
     satisfied, reason = read_verdict(answer.text, *material.texts), read_reason(answer.text)
     if satisfied is not None:
         return Heard(satisfied, cost_usd, reason, tokens=tokens)
-    if tokens.output >= (limit := question["max_tokens"]):
+    if tokens.output >= (limit := question["max_tokens"]) or answer.cut_off:
         return Heard(
             None, cost_usd, reason, f"its reply reached the limit of {limit:,} tokens before a verdict", tokens
         )
     return Heard(None, cost_usd, reason, "its reply held no verdict" if reason else "its reply was empty", tokens)
 
 
-async def _ask(endpoint: Endpoint, question: dict[str, Any]) -> Any:
+async def _ask(endpoint: Endpoint, question: dict[str, Any]) -> ModelReply:
     """With structured output, until the endpoint has shown that it answers only without."""
     plain = {key: part for key, part in question.items() if key != "response_format"}
     if not endpoint.quirks.json_schema or plain == question:
-        return await endpoint.complete(plain)
+        return await endpoint.ask(plain)
     try:
-        return await endpoint.complete(question)
+        return await endpoint.ask(question)
     except Failure as failure:
-        if failure.fault.value.blames_model:
+        if failure.fault is not Fault.REFUSED:
             raise
-    reply = await endpoint.complete(plain)
+    reply = await endpoint.ask(plain)
     endpoint.quirks.json_schema = False
     return reply

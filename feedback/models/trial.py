@@ -3,7 +3,7 @@ from django.db import models
 from feedback.models.purpose import Purpose
 from routing.engine.costs import Tokens
 from routing.models import Decision, LanguageModel, Task
-from routing.models.decision import FurtherCall
+from routing.models.further_call import FurtherCall
 from routing.models.links import LOOSE
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from feedback.models import Purpose
 from feedback.rollups.usage import Usage
-from routing.models.decision import FurtherCall
+from routing.models.further_call import FurtherCall
 
 # A call for any other purpose was made to serve its request, and is a part of that request's cost.
 COST_COLUMNS: dict[str, str] = {

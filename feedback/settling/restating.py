@@ -22,7 +22,8 @@ from routing.engine.evidence import Evidence
 from routing.ids import lot_of
 from routing.log.bulk import among
 from routing.models import Outcome, Reason
-from routing.models.decision import FurtherCall, unpack_candidates
+from routing.models.decision import unpack_candidates
+from routing.models.further_call import FurtherCall
 
 LEAST_STEP_WAIT = timedelta(seconds=10)
 LONGEST_STEP_WAIT = timedelta(minutes=15)

@@ -18,7 +18,7 @@ from feedback.settling.further_calls import cost_of, usage_of_calls
 from feedback.settling.restating import Restatement
 from feedback.settling.tallying import columns_for, evidence_of, usage_of
 from routing.engine.evidence import Evidence
-from routing.models.decision import FurtherCall
+from routing.models.further_call import FurtherCall
 
 KEY = ("task_id", "cut", "span", "start", "routed", "slice", "judge_revision")
 GROUPS_PER_QUERY = 100

@@ -1,9 +1,8 @@
 """Which request is tried next. It waits for the verdict on its own answer, so audits have first call on the cap."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
 from uuid import UUID
 
 import orjson
@@ -20,7 +19,8 @@ from routing.engine.costs import Tokens
 from routing.log import bulk
 from routing.log.records import unsettled_marks
 from routing.models import Decision, LanguageModel, Task, TrialRequest
-from routing.upstream.quirks import LIMIT_FIELDS
+from routing.upstream.client import Call
+from routing.upstream.protocols import PROTOCOLS
 
 WAITS_FOR = timedelta(hours=6)
 REPLY_TOKENS = (1024, 16_384)
@@ -34,7 +34,7 @@ class Attempt:
 
     trial: Trial
     model: LanguageModel
-    body: dict[str, Any]
+    call: Call
     shortened: bool  # Its limit on the reply's length is ours, and not the application's.
 
 
@@ -74,11 +74,12 @@ def claim_next(task: Task, usable: Mapping[int, LanguageModel]) -> Round | None:
     if not has_room(current, 0, now):
         return None
     found = Decision.objects.select_related("prompt_text", "response_text", "outcome", "settlement")
-    decision, body = found.get(pk=request.pk), orjson.loads(bytes(request.body))
+    decision = found.get(pk=request.pk)
+    call = Call(PROTOCOLS[request.protocol], orjson.loads(bytes(request.body)), request.headers or {})
     tried = set(Trial.objects.filter(decision=decision).values_list("model", flat=True))
     allowed = decision.allow is None or task.judge_model_id in decision.allow
     models = [usable[pk] for pk in request.model_ids if allowed and pk in usable and pk not in tried]
-    attempts = [_attempt(current, decision, model, body) for model in models]
+    attempts = [_attempt(current, decision, model, call) for model in models]
     request.delete()
     prompt, held = decision.prompt_text, []
     for attempt in attempts:
@@ -90,14 +91,15 @@ def claim_next(task: Task, usable: Mapping[int, LanguageModel]) -> Round | None:
     return Round(decision.pk, decision.input_tokens, served, None if served.stopped else verdict, held)
 
 
-def _attempt(task: Task, decision: Decision, model: LanguageModel, body: dict[str, Any]) -> Attempt:
+def _attempt(task: Task, decision: Decision, model: LanguageModel, call: Call) -> Attempt:
     least, limit = REPLY_TOKENS
     if price := model.prices.usd(Tokens(0, 1)):
         limit = min(limit, max(least, int(task.judge_daily_cap_usd / REPLIES_PER_CAP / price)))
     if model.context_tokens:
         limit = max(min(limit, (model.context_tokens - decision.input_tokens) // 2), 1)
-    asked = {name: value for name in LIMIT_FIELDS if type(value := body.get(name)) is int and value > 0}
-    limits = {name: min(value, limit) for name, value in asked.items()} or {"max_tokens": min(limit, USUAL_LIMIT)}
+    fields = call.protocol.limit_fields
+    asked = {name: value for name in fields if type(value := call.body.get(name)) is int and value > 0}
+    limits = {name: min(value, limit) for name, value in asked.items()} or {fields[0]: min(limit, USUAL_LIMIT)}
     trial = Trial(
         decision=decision,
         task=task,
@@ -107,7 +109,9 @@ def _attempt(task: Task, decision: Decision, model: LanguageModel, body: dict[st
         called_at=clock.now(),
         cost_usd=most_usd(model.prices, decision.input_tokens, max(limits.values())),
     )
-    return Attempt(trial, model, body | limits, shortened=limits != asked)
+    return Attempt(
+        trial, model, replace(call, body=call.protocol.limited(call.body, limits)), shortened=limits != asked
+    )
 
 
 @transaction.atomic

@@ -10,12 +10,12 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from feedback.models import Feedback, JudgeCall, Rollup, Settlement, Trial
+from feedback.models import Feedback, JudgeCall, Rollup, Settlement, Tagging, Trial
 from feedback.rollups.buckets import KEPT_FOR_S, SPANS, decisions_kept_from
 from routing import clock
 from routing.ids import first_id_at
 from routing.log.erasure import TEXTS, scrub_files
-from routing.models import Decision, Erasure, Outcome, Task
+from routing.models import Binding, CallError, Decision, Erasure, Outcome, Task
 
 JOB = "retention"
 BATCH = 1000
@@ -45,6 +45,8 @@ def _batches(now: datetime) -> Iterator[None]:
                 yield from _delete(expired.filter(task=task_id), by="created_at")
     yield from _delete(JudgeCall.objects.filter(pk__lt=first_id_at(now - JudgeCall.WAITS_FOR - timedelta(days=1))))
     yield from _delete(Erasure.objects.filter(at__lt=decisions_kept_from(now)), by="at")
+    yield from _delete(Binding.objects.filter(used_at__lt=decisions_kept_from(now)), by="used_at")
+    yield from _delete(CallError.objects.filter(at__lt=now - CallError.KEPT_FOR), by="at")
     yield from _delete(Session.objects.filter(expire_date__lt=now))
     for span, kept_s in KEPT_FOR_S.items():
         cuts = [cut for cut, spans in SPANS.items() if span in spans]
@@ -55,7 +57,7 @@ def _batches(now: datetime) -> Iterator[None]:
     first_kept = first_id_at(decisions_kept_from(now) - timedelta(days=1))
     while ids := list(Decision.objects.filter(pk__lt=first_kept).order_by("pk").values_list("pk", flat=True)[:BATCH]):
         with transaction.atomic():
-            for model in (Feedback, Settlement, Outcome, Trial, *TEXTS):
+            for model in (Feedback, Settlement, Outcome, Trial, Tagging, *TEXTS):
                 model._default_manager.filter(decision__in=ids).delete()
             Decision.objects.filter(pk__in=ids).delete()
         yield

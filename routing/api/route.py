@@ -24,16 +24,16 @@ from routing.api.schemas import (
     only,
     reply,
 )
-from routing.decide.chat_format import read_chat
 from routing.decide.choose import Decided
 from routing.decide.conversations import LastRequest
-from routing.decide.request import RouterRequest
 from routing.decide.service import service_of
 from routing.decide.tags import checked_tags
 from routing.http.bodies import MAX_MESSAGES
 from routing.http.errors import Refusal
 from routing.models import Scope
 from routing.prompts.messages import transcript
+from routing.prompts.request import RouterRequest
+from routing.upstream.protocols import CHAT
 
 MAX_ALLOWED = 1000
 
@@ -99,7 +99,7 @@ class RouteBatchOut(BaseModel):
 
 def _request_of(body: RouteIn) -> RouterRequest:
     messages = body.messages or [{"role": "user", "content": body.prompt}]
-    request = read_chat({"messages": messages, "tools": body.tools, "response_format": body.response_format})
+    request = CHAT.read({"messages": messages, "tools": body.tools, "response_format": body.response_format})
     if not transcript(request.messages):
         raise Refusal(422, "invalid_field", "messages: they have no content.", param="messages")
     if body.input_tokens is not None:

@@ -11,11 +11,14 @@ from django.db import transaction
 
 from routing.config.history import save_as_one_edit
 from routing.config.input_files import InputError, suggest
-from routing.config.schema import Config, ModelConfig, TaskConfig, default_safe_model
+from routing.config.schema import Config, ModelConfig, ShortEndpoint, TaskConfig, default_safe_model
 from routing.config.validation import ROLES, dependant_problems, model_problems, task_problems
 from routing.models import LanguageModel, Task
+from routing.models.address import Address
+from routing.models.language_model import stated
 
 MAX_REASON_CHARS = 100  # simple-history's column
+SHORT_FORM = ShortEndpoint.model_fields
 
 Settings = dict[str, Any]  # As the file has them: models by name, None for no value.
 
@@ -69,10 +72,20 @@ def export_config() -> str:
 
 def _apply_model(model: LanguageModel, config: ModelConfig, reason: str) -> Applied:
     before = _model_settings(model) if model.pk else None
-    for key, value in config.model_dump(exclude_unset=True).items():
+    given = config.model_dump(exclude_unset=True)
+    short = {key: given.pop(key) for key in SHORT_FORM if key in given}
+    written = [stated(each) for each in given.get("endpoints") or [short]]
+    if short and not given.get("endpoints"):
+        model.endpoints = given.get("endpoints", model.endpoints)
+        if len(model.endpoints) > 1 and "base_url" not in short:
+            _refuse({next(iter(short)): "the stored model has several endpoints; give it on each, in endpoints"})
+        same = (each for each in model.endpoints if each.get("base_url") == short.get("base_url"))
+        given["endpoints"] = [next(same, model.endpoints[0] if len(model.endpoints) == 1 else {}) | short]
+    for key, value in given.items():
         setattr(model, key, value)
+    model.endpoints = [each for each in map(stated, model.endpoints) if each]
     # The file vouches for a key and a URL that it names together, not for a half that came from the admin.
-    _refuse(model_problems(model, vouched={"api_key_env", "base_url"} <= config.model_fields_set))
+    _refuse(model_problems(model, vouched=[Address(**each) for each in written]))
     model.full_clean()
     applied = _compare(f"models.{model.name}", before, _model_settings(model), config)
     if applied.action != "unchanged":
@@ -83,13 +96,13 @@ def _apply_model(model: LanguageModel, config: ModelConfig, reason: str) -> Appl
 
 def _apply_task(task: Task, config: TaskConfig, models: Mapping[str, LanguageModel], reason: str) -> Applied:
     before = _task_settings(task) if task.pk else None
-    stated = config.model_dump(exclude_unset=True)
-    pool = {name: _find(models, name, "models") for name in stated.pop("models")}
-    safe_model = stated.get("safe_model", before and before["safe_model"])
+    given = config.model_dump(exclude_unset=True)
+    pool = {name: _find(models, name, "models") for name in given.pop("models")}
+    safe_model = given.get("safe_model", before and before["safe_model"])
     if safe_model not in pool:
-        stated["safe_model"] = default_safe_model(pool)
-    stated |= {"target": config.target, "max_drop": config.max_drop}  # Each replaces the other.
-    for key, value in stated.items():
+        given["safe_model"] = default_safe_model(pool)
+    given |= {"target": config.target, "max_drop": config.max_drop}  # Each replaces the other.
+    for key, value in given.items():
         setattr(task, key, _find(models, value, key) if key in ROLES and value else value)
     _refuse(task_problems(task, pool.values()))
     task.full_clean()
@@ -107,7 +120,11 @@ def _find(models: Mapping[str, LanguageModel], name: str, key: str) -> LanguageM
 
 
 def _model_settings(model: LanguageModel) -> Settings:
-    return {key: getattr(model, key) for key in ModelConfig.model_fields}
+    """One plain endpoint is given in the short form, and any others as a list."""
+    settings = {key: getattr(model, key) for key in ModelConfig.model_fields}
+    if len(model.endpoints) <= 1 and all(each.keys() <= SHORT_FORM.keys() for each in model.endpoints):
+        return settings | {"endpoints": []}
+    return settings | ShortEndpoint().model_dump()
 
 
 def _task_settings(task: Task, pool: list[LanguageModel] | None = None) -> Settings:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, model_validator
 
 from routing.config.input_files import Table, read_toml
 from routing.config.percentages import parse_drop, parse_share, parse_target
@@ -36,6 +36,9 @@ def checked_price(price: float) -> float:
 
 
 EMPTY_IS_NONE = BeforeValidator(_none_if_empty)  # TOML has no null.
+EMPTY_IS_LIST = BeforeValidator(lambda value: [] if value == "" else value)
+EMPTY_IS_TABLE = BeforeValidator(lambda value: {} if value == "" else value)
+Protocols = Annotated[list[Literal["chat", "responses", "messages"]], EMPTY_IS_LIST]
 Text = Annotated[str, AfterValidator(_without_nul)]
 Number = Annotated[float, Field(strict=True)]
 Count = Annotated[int, Field(strict=True)]
@@ -57,19 +60,44 @@ class LongPrompts(PriceConfig):
     above_tokens: Annotated[Count, Field(ge=1)]
 
 
-class ModelConfig(PriceConfig):
+class ShortEndpoint(Table):
+    """What a model with one endpoint may give among its own keys."""
+
+    base_url: Text = ""
+    api_key_env: Text = ""
+    max_concurrency: Annotated[Count | None, EMPTY_IS_NONE] = None
+    headers: Annotated[dict[Text, Text], EMPTY_IS_TABLE] = {}
+    query: Annotated[dict[Text, Text], EMPTY_IS_TABLE] = {}
+
+
+class EndpointConfig(ShortEndpoint):
+    base_url: Annotated[Text, Field(min_length=1)]
+    upstream_model: Text = ""
+    protocols: Protocols = []
+
+
+class ModelConfig(ShortEndpoint, PriceConfig):
+    cache_write_lifetimes: Annotated[dict[Text, Price], EMPTY_IS_TABLE] = {}
     long_prompts: Annotated[LongPrompts | None, EMPTY_IS_NONE] = None
     context_tokens: Annotated[Count | None, EMPTY_IS_NONE] = None
-    base_url: Text = ""
+    endpoints: Annotated[list[EndpointConfig], EMPTY_IS_LIST] = []
     upstream_model: Text = ""
-    api_key_env: Text = ""
+    version: Text = ""
+    protocols: Protocols = []
+    parameters: Annotated[dict[Text, JsonValue], EMPTY_IS_TABLE] = {}
+    drop_parameters: Annotated[list[Text], EMPTY_IS_LIST] = []
     supports_tools: StrictBool = True
     supports_images: StrictBool = True
     supports_structured_output: StrictBool = True
-    max_concurrency: Annotated[Count | None, EMPTY_IS_NONE] = None
     timeout_s: Number = 120
     enabled: StrictBool = True
     retired: StrictBool = False
+
+    @model_validator(mode="after")
+    def _check_one_form(self) -> Self:
+        if self.endpoints and (beside := [key for key in ShortEndpoint.model_fields if getattr(self, key)]):
+            raise ValueError(f"with endpoints, give {' and '.join(beside)} on each endpoint, and not on the model")
+        return self
 
     @property
     def available(self) -> bool:

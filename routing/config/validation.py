@@ -5,31 +5,30 @@ Each function returns its problems by field name.
 
 import re
 from collections.abc import Collection
-from urllib.parse import urlsplit
 
+from routing.config.endpoints import call_problems, name_problem
 from routing.config.schema import MAX_USD, checked_price, pool_problems
 from routing.engine.costs import PRICE_KEYS
 from routing.models import LanguageModel, Task
+from routing.models.address import Address
 from routing.models.language_model import LONG_PROMPT_KEYS
 from routing.models.links import MAX_COUNT, TAG_NAME
-from routing.upstream.credentials import name_problem, pairing_problem
+from routing.upstream.replies import LIFETIME
 
 CALLED_ROLES = ("judge_model", "verifier_model")
 ROLES = ("safe_model", "pinned_model", *CALLED_ROLES)
 PRICES = (*PRICE_KEYS, *(f"long_{key}" for key in PRICE_KEYS))
 
 
-def model_problems(model: LanguageModel, *, vouched: bool = False) -> dict[str, str]:
-    """`vouched`: someone with a shell chose to send this key variable to this base URL."""
+def model_problems(model: LanguageModel, *, vouched: Collection[Address] = ()) -> dict[str, str]:
+    """`vouched`: someone with a shell chose to send these variables to these base URLs."""
     problems = {
-        "name": _name_problem(model.name),
-        "upstream_model": _name_problem(model.upstream_model),
-        "base_url": model.base_url and _url_problem(model.base_url),
-        "api_key_env": model.api_key_env and name_problem(model.api_key_env),
+        "name": name_problem(model.name),
+        "upstream_model": name_problem(model.upstream_model),
+        "cache_write_lifetimes": _lifetimes_problem(model.cache_write_lifetimes),
+        **call_problems(model, vouched),
     }
-    if model.api_key_env and not (vouched or problems["api_key_env"] or problems["base_url"]):
-        problems["api_key_env"] = pairing_problem(model.api_key_env, model.base_url)
-    for field in ("context_tokens", "max_concurrency", "long_above_tokens"):
+    for field in ("context_tokens", "long_above_tokens"):
         if (count := getattr(model, field)) is not None and not 0 < count <= MAX_COUNT:
             problems[field] = f"should be from 1 to {MAX_COUNT:,}, or empty for no limit"
     for field in PRICES:
@@ -96,22 +95,9 @@ def _price_problem(price: float) -> str | None:
         return str(error)
 
 
-def _name_problem(name: str) -> str | None:
-    if name.isprintable() and name == name.strip():
-        return None
-    return "should have no control characters, and no space at either end"
-
-
-def _url_problem(url: str) -> str | None:
-    try:
-        parts = urlsplit(url)
-        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        well_formed = False
-    if not well_formed or not url.isprintable() or " " in url or "\\" in url:
-        return "should be an http or https address, such as https://api.openai.com/v1"
-    if "@" in parts.netloc or "?" in url or "#" in url:
-        return "should hold no password, query or fragment; a key belongs in an environment variable"
-    if parts.path.rstrip("/").endswith("/chat/completions"):
-        return "should end before /chat/completions, which the gateway adds"
-    return None
+def _lifetimes_problem(prices: object) -> str | None:
+    if not isinstance(prices, dict) or not all(
+        LIFETIME.fullmatch(name) and type(price) in (int, float) and price >= 0 for name, price in prices.items()
+    ):
+        return 'should give a price for each lifetime, such as "5m", "1h" or "12h"'
+    return next(filter(None, map(_price_problem, prices.values())), None)

@@ -44,7 +44,7 @@ class Ask:
     may_explore: bool = True
     held_by: int | None = None  # The place of the model whose prompt cache holds its conversation.
     surcharge_usd: Sequence[float] | None = None  # For each model, what choosing it would cost on top.
-    stays_on: int | None = None  # In a tool loop: its model's place in the pool. The others are only fallbacks.
+    stays_on: int | None = None  # In a tool loop or a bound conversation: its model's place. Others are fallbacks.
     routed: bool | None = None  # The side of the rollout on which its conversation began, where that must be kept.
     outdoes: int | None = None  # In a regenerate: the place of the model whose answer was turned down.
 
@@ -170,13 +170,14 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         asks, words, choices.reason, *(column.tolist() for column in columns + per_model), strict=True
     ):
         chosen, overruled = proposed, True
-        if pinned is not None and ask.choosable[pinned]:
-            chosen, reason = pinned, Reason.PINNED
+        if pinned is not None and ask.stays_on in (None, pinned):
+            chosen = pinned if ask.choosable[pinned] else safe_choice(live, ask.choosable, predicted)
+            reason = Reason.PINNED
         elif (control := in_control_group(task, ask, rng)) or faulty:
             chosen = safe_choice(live, ask.choosable, predicted)
             reason = Reason.CONTROL if control else Reason.LEARNER_FAULT
         elif ask.stays_on is not None:
-            reason, overruled = Reason.TOOL_LOOP, False
+            reason, overruled = Reason.TOOL_LOOP if ask.continues else Reason.BOUND, False
         elif ask.outdoes is not None:
             chosen, reason = _stronger_choice(ask, ask.outdoes, predicted, score), Reason.REGENERATED
         else:
@@ -186,7 +187,9 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             audit_probability = float(policy.audit_probability(np.array([live.learned.served]))[0])
             audit = rng.random() < audit_probability
         fallbacks = (at for at, ok in enumerate(ask.eligible) if ok and at != chosen)
-        ranking = [chosen, *sorted(fallbacks, key=score.__getitem__)]
+        # A pin says that the router's judgement of value is not wanted, so the safe model comes next.
+        order = score if pinned is None else [-2 if at == safe else -chance for at, chance in enumerate(predicted)]
+        ranking = [chosen, *sorted(fallbacks, key=order.__getitem__)]
         decision = Decision(
             id=new_decision_id(now, task.pk, audit=audit),
             key_id=ask.key_id,

@@ -9,11 +9,12 @@ import orjson
 
 from routing import clock
 from routing.decide.choose import Ask
-from routing.decide.request import RouterRequest
+from routing.ids import tag_of
 from routing.models import Decision, LanguageModel
 from routing.process.cache.machine import Entry
 from routing.process.config_cache import Caller, LiveTask
 from routing.prompts.messages import Message, continued_reply, last_reply, transcript
+from routing.prompts.request import RouterRequest
 from routing.prompts.tokens import MIN_CACHED_TOKENS
 
 PROMPT_CACHE_S = 600  # Providers keep an idle prompt for five to ten minutes.
@@ -32,28 +33,43 @@ class LastRequest(NamedTuple):
     turn: str | None = None  # This and the next two describe the first request of its tool loop.
     opening_tokens: int | None = None
     repeated: float = 0.0
+    endpoint: str | None = None  # The one that answered, where the gateway made the call.
 
     @classmethod
-    def ended_now(cls, decision: Decision, model_id: int, tokens: int) -> "LastRequest":
+    def ended_now(cls, decision: Decision, model_id: int, tokens: int, endpoint: str | None = None) -> "LastRequest":
         opening = (
             (decision.turn or decision.id).hex,
             decision.opening_tokens or decision.input_tokens,
             decision.repeated,
         )
-        return cls(decision.id.hex, model_id, decision.routed, tokens, clock.now().timestamp(), *opening)
+        return cls(decision.id.hex, model_id, decision.routed, tokens, clock.now().timestamp(), *opening, endpoint)
 
 
 class Conversation:
     """One request's place in its conversation, which is known by its name, its last tool call, or its earlier text.
 
-    `sees_replies` holds for the gateway, which so knows tool calls and what was delivered.
+    `sees_replies` holds for the gateway, which so knows tool calls and what was delivered. `home` is the request that
+    made the stored response or the signed reasoning that this one carries.
     """
 
-    def __init__(self, caller: Caller, task_id: int, request: RouterRequest, *, sees_replies: bool) -> None:
+    def __init__(
+        self,
+        caller: Caller,
+        task_id: int,
+        request: RouterRequest,
+        *,
+        sees_replies: bool,
+        home: LastRequest | None = None,
+    ) -> None:
+        self._home = home
+        self.warm = home and home.endpoint  # The endpoint that has seen the conversation so far.
         self._scope, self._request, messages = f"{caller.key.digest}:{task_id}", request, request.messages
         self._name, reply = request.conversation, last_reply(messages)
         self._named_key = named_key(caller, task_id, self._name) if self._name else None
-        self._brings_results = continued_reply(messages) is not None
+        held_by_provider = request.previous_response or request.stored_conversation
+        self._brings_results = continued_reply(messages) is not None or (
+            bool(held_by_provider) and any(message.role == "tool" for message in messages[reply or 0 :])
+        )
         self._earlier_keys: list[str] = []
         self._call_keys: list[str] = []
         if reply is not None and sees_replies:
@@ -65,8 +81,9 @@ class Conversation:
         if self._named_key and (reply is not None or not request.has_history):
             self._earlier_keys.append(self._named_key)
         self._repeat_key = None
-        if sees_replies and self._name:
-            self._repeat_key = _key(self._scope, "same", self._name, repr(messages), repr(request.attachments))
+        if sees_replies and self._name and not request.stored_conversation:
+            asked = repr(messages), repr(request.attachments), request.previous_response
+            self._repeat_key = _key(self._scope, "same", self._name, *asked)
         self.in_tool_loop = self._brings_results
 
     def _request_key(self, messages: Sequence[Message]) -> str:
@@ -88,24 +105,30 @@ class Conversation:
         self.in_tool_loop = self._brings_results or any(key in remembered for key in self._call_keys)
         if self.in_tool_loop:
             ask.may_explore = False
-        if not remembered:
+        if not (remembered or self._home):
             return
         places = {model.pk: at for at, model in enumerate(live.pool)}
         if self._repeat_key and self._repeat_key in remembered:
             rejected = LastRequest(*orjson.loads(remembered[self._repeat_key]))
             ask.regenerates, ask.outdoes = UUID(rejected.decision), places.get(rejected.model_id)
             ask.may_explore = False
-        if (key := next((key for key in self._earlier_keys if key in remembered), None)) is None:
+        known = (LastRequest(*orjson.loads(remembered[key])) for key in self._earlier_keys if key in remembered)
+        # A name is shared by side requests, such as one for a title, while a stored response is exact.
+        if (last := (self._request.previous_response and self._home) or next(known, self._home)) is None:
             return
-        last = LastRequest(*orjson.loads(remembered[key]))
-        if self.in_tool_loop:
+        if self.in_tool_loop and tag_of(UUID(last.decision)).task_id == live.task.pk:
             ask.continues, ask.turn, ask.routed = UUID(last.decision), UUID(last.turn or last.decision), last.routed
             ask.opening_tokens, ask.repeated = last.opening_tokens, last.repeated
+        elif self._home:
+            last = self._home
         if (held := places.get(last.model_id)) is None or not ask.eligible[held]:
             return
-        if self.in_tool_loop:
-            ask.stays_on = held
+        if self.in_tool_loop or self._home:
+            ask.stays_on, ask.routed, ask.may_explore, self.warm = held, last.routed, False, last.endpoint
         elif clock.now().timestamp() - last.at < PROMPT_CACHE_S:
+            self.warm = last.endpoint
+            if not (self._name or _worth_a_cache(last, live.pool)):
+                return
             lost = live.pool[held].prices.cache_saving_usd(min(last.tokens, ask.input_tokens))
             ask.held_by = held
             ask.surcharge_usd = [0.0 if at == held else lost for at in range(len(live.pool))]
@@ -128,9 +151,13 @@ class Conversation:
         kept = {key: REQUEST_KEPT_S for key in (self._named_key, self._repeat_key) if key}
         if call_id is not None:
             kept |= dict.fromkeys(self._reply_keys(self._request.messages, call_id), TOOL_CALL_KEPT_S)
-        elif last.tokens >= MIN_CACHED_TOKENS and any(model.prices.cache_saving_usd(last.tokens) for model in pool):
+        elif _worth_a_cache(last, pool) or any(len(model.endpoints) > 1 for model in pool if model.pk == last.model_id):
             kept |= dict.fromkeys(self._reply_keys(self._request.messages, None), PROMPT_CACHE_S)
         return entries_for(last, kept)
+
+
+def _worth_a_cache(last: LastRequest, pool: Sequence[LanguageModel]) -> bool:
+    return last.tokens >= MIN_CACHED_TOKENS and any(model.prices.cache_saving_usd(last.tokens) for model in pool)
 
 
 def named_key(caller: Caller, task_id: int, name: str) -> str:

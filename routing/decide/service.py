@@ -11,9 +11,8 @@ import numpy as np
 
 from routing import clock
 from routing.decide.choose import Ask, Decided, decide, safe_choice
-from routing.decide.conversations import Conversation
-from routing.decide.eligibility import allowed_ids, eligible_models, keep_available
-from routing.decide.request import RouterRequest
+from routing.decide.conversations import Conversation, LastRequest
+from routing.decide.eligibility import allowed_ids, eligible_models, endpoints_for, keep_available
 from routing.http.errors import Refusal
 from routing.log.database_threads import StoreUnavailable
 from routing.models import ApiKey, Reason
@@ -21,7 +20,8 @@ from routing.process.config_cache import Caller, LiveTask
 from routing.process.limits import OverLimit
 from routing.process.runtime import Runtime
 from routing.prompts.question import QuestionReader
-from routing.upstream.client import Endpoints
+from routing.prompts.request import RouterRequest
+from routing.upstream.endpoints import Endpoints
 
 
 @dataclass(slots=True)
@@ -30,6 +30,7 @@ class Admitted:
 
     key: ApiKey
     live: LiveTask
+    request: RouterRequest
     ask: Ask
     conversation: Conversation
     endpoints: Endpoints | None  # Set where the service calls the model itself.
@@ -43,7 +44,12 @@ class DecisionService:
         self._undecided: dict[int, tuple[LiveTask, list[Ask], list[asyncio.Future[Decided]]]] = {}
 
     def admit(
-        self, caller: Caller, live: LiveTask, request: RouterRequest, endpoints: Endpoints | None = None
+        self,
+        caller: Caller,
+        live: LiveTask,
+        request: RouterRequest,
+        endpoints: Endpoints | None = None,
+        home: LastRequest | None = None,
     ) -> Admitted:
         """Raises Refusal."""
         allowed = allowed_ids(live, request)
@@ -63,8 +69,8 @@ class DecisionService:
         ids = caller.key.pk, request.reference, request.conversation, request.user
         ask = Ask(text, request.input_tokens, eligible, *ids, allowed, request.messages, question, request.repeated)
         ask.tags = request.tags
-        conversation = Conversation(caller, live.task.pk, request, sees_replies=endpoints is not None)
-        return Admitted(caller.key, live, ask, conversation, endpoints)
+        conversation = Conversation(caller, live.task.pk, request, sees_replies=endpoints is not None, home=home)
+        return Admitted(caller.key, live, request, ask, conversation, endpoints)
 
     async def route(self, requests: Sequence[Admitted]) -> list[Decided]:
         """Decide and commit. If nothing can be recorded, each request gets the safe model and is only counted."""
@@ -104,7 +110,8 @@ class DecisionService:
         for each in requests:
             each.conversation.steer(each.ask, each.live, remembered)
             if each.endpoints:
-                await keep_available(each.ask, each.live.pool, each.endpoints, self._runtime.limits)
+                by_model = [endpoints_for(each.request, model, each.endpoints) for model in each.live.pool]
+                await keep_available(each.ask, by_model, self._runtime.limits)
         results = [self._choose_soon(each.live, each.ask) for each in requests]
         return [await result for result in results]
 

@@ -1,49 +1,85 @@
-"""OpenAI's Chat Completions, with a task's slug for the model. Bare ASGI: an open stream holds no thread."""
+"""The providers' own APIs, with a task's slug for the model. Bare ASGI: an open stream holds no thread."""
 
 import asyncio
+import re
 import time
 from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any
 
+from routing.decide.bindings import Home, bound_by
 from routing.decide.service import service_of
+from routing.gateway.calls import Calls
 from routing.gateway.fallback import Fallback
-from routing.gateway.protocols.chat import parse_request
-from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, refusing, secret_of, send_json
+from routing.gateway.line import Line
+from routing.gateway.request import GatewayRequest, parse_request
+from routing.gateway.side_calls import count_tokens, serve_stored
+from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, header, refusing, secret_of, send_json
 from routing.http.bodies import read_body
 from routing.http.errors import Refusal
 from routing.models import Scope
 from routing.process.config_cache import Caller, LiveTask
 from routing.process.runtime import Runtime, runtime_of
-from routing.upstream.client import Endpoints
+from routing.upstream.endpoints import endpoints_of
+from routing.upstream.protocols import CHAT, MESSAGES, PROTOCOLS, RESPONSES
+from routing.upstream.protocols.base import Protocol
 
-COMPLETIONS = "/v1/chat/completions"
 MODELS = "/v1/models"
+REPLIES = {f"/v1{each.path}": each for each in PROTOCOLS.values()}
+COUNTS = {"/v1/messages/count_tokens": MESSAGES, "/v1/responses/input_tokens": RESPONSES}
+STORED = re.compile(r"/v1/responses/([^/]+)(|/cancel|/input_items)")
+STORED_METHODS = {"": ("GET", "DELETE"), "/cancel": ("POST",), "/input_items": ("GET",)}
 
 
-@refusing
 async def gateway(scope: AsgiScope, receive: Receive, send: Send) -> None:
+    """A client hears of errors in its own protocol."""
+    await _APPS[MESSAGES if scope["path"].startswith("/v1/messages") else CHAT](scope, receive, send)
+
+
+async def _serve(scope: AsgiScope, receive: Receive, send: Send) -> None:
     path = scope["path"].removesuffix("/")
-    method = "POST" if path == COMPLETIONS else "GET" if f"{path}/".startswith(f"{MODELS}/") else None
-    if method is None:
-        raise Refusal(404, "unknown_path", f"The gateway serves POST {COMPLETIONS} and GET {MODELS}.")
-    if scope["method"] != method:
-        raise Refusal(405, "wrong_method", f"This call takes {method}.", headers={"Allow": method})
+    if scope["method"] not in (methods := _methods_of(path)):
+        raise Refusal(405, "wrong_method", f"This call takes {methods[0]}.", headers={"Allow": ", ".join(methods)})
     runtime = runtime_of(scope)
-    caller = await runtime.caller(secret_of(scope))
+    caller = await runtime.caller(secret_of(scope) or header(scope, b"x-api-key").strip())
     caller.require(Scope.ROUTE)
-    if path == COMPLETIONS:
-        fallback = await _decide(scope, caller, await read_body(scope, receive))
-        await _while_connected(receive, fallback.run(send))
+    if protocol := REPLIES.get(path):
+        fallback = await _decide(scope, send, caller, protocol, await read_body(scope, receive))
+        await _while_connected(receive, fallback.run())
+    elif protocol := COUNTS.get(path):
+        asked = parse_request(scope, protocol, await read_body(scope, receive))
+        live = await _live_task(runtime, caller, asked.body["model"])
+        await _bind(scope, caller, live, asked)
+        await count_tokens(send, endpoints_of(scope), live, asked, path[path.rindex("/") :])
+    elif stored := STORED.fullmatch(path):
+        await read_body(scope, receive)
+        await _while_connected(receive, serve_stored(scope, send, caller, *stored.groups()))
     elif path == MODELS:
         await runtime.refresh()
-        reachable = (live for live in runtime.config.live.values() if caller.reaches(live.task.pk))
-        await send_json(send, 200, {"object": "list", "data": [_described(live) for live in reachable]})
+        reachable = [_described(live) for live in runtime.config.live.values() if caller.reaches(live.task.pk)]
+        await send_json(send, 200, {"object": "list", "data": reachable, "has_more": False})
     else:
         await send_json(send, 200, _described(await _live_task(runtime, caller, path.removeprefix(f"{MODELS}/"))))
 
 
+_APPS = {protocol: refusing(_serve, protocol.error_body) for protocol in (CHAT, MESSAGES)}
+
+
+def _methods_of(path: str) -> tuple[str, ...]:
+    if path in REPLIES or path in COUNTS:
+        return ("POST",)
+    if stored := STORED.fullmatch(path):
+        return STORED_METHODS[stored[2]]
+    if f"{path}/".startswith(f"{MODELS}/"):
+        return ("GET",)
+    hint = " Anthropic's SDKs take a base URL without /v1." if path.startswith("/v1/v1/") else ""
+    raise Refusal(404, "unknown_path", f"The gateway serves POST {', '.join(REPLIES)} and GET {MODELS}.{hint}")
+
+
 def _described(live: LiveTask) -> dict[str, Any]:
-    return {"id": live.task.slug, "object": "model", "created": 0, "owned_by": "slarconsole"}
+    """With the fields of both OpenAI's list and Anthropic's."""
+    theirs = {"type": "model", "display_name": live.task.slug, "created_at": "1970-01-01T00:00:00Z"}
+    return {"id": live.task.slug, "object": "model", "created": 0, "owned_by": "slarconsole", **theirs}
 
 
 async def _live_task(runtime: Runtime, caller: Caller, slug: str) -> LiveTask:
@@ -54,14 +90,32 @@ async def _live_task(runtime: Runtime, caller: Caller, slug: str) -> LiveTask:
     return config.live_task(slug, caller, param="model")
 
 
-async def _decide(scope: AsgiScope, caller: Caller, raw: bytes) -> Fallback:
-    began, runtime, chat = time.monotonic(), runtime_of(scope), parse_request(scope, raw)
-    endpoints: Endpoints = scope["state"]["endpoints"]
-    live = await _live_task(runtime, caller, chat.body["model"])
-    service = service_of(scope)
-    admitted = service.admit(caller, live, chat.request, endpoints)
+async def _bind(scope: AsgiScope, caller: Caller, live: LiveTask, asked: GatewayRequest) -> Home | None:
+    """Confines a request to the account that has what it names. Returns where its conversation began."""
+    if not (request := asked.request).is_bound:
+        return None
+    home, account, continues = await bound_by(runtime_of(scope), caller.key, request)
+    # If no model has that account any more, its address has probably moved.
+    if any(each.address.account == account for model in live.pool for each in endpoints_of(scope).of(model)):
+        request.account = account
+    if home and continues:
+        request.input_tokens += home.last.tokens
+        request.repeated = home.last.tokens / max(request.input_tokens, 1)
+    if home and request.previous_response:
+        asked.call = replace(asked.call, body={**asked.call.body, "previous_response_id": home.stored_as})
+    return home
+
+
+async def _decide(scope: AsgiScope, send: Send, caller: Caller, protocol: Protocol, raw: bytes) -> Fallback:
+    began, runtime, asked = time.monotonic(), runtime_of(scope), parse_request(scope, protocol, raw)
+    live = await _live_task(runtime, caller, asked.body["model"])
+    home = await _bind(scope, caller, live, asked)
+    service, endpoints = service_of(scope), endpoints_of(scope)
+    admitted = service.admit(caller, live, asked.request, endpoints, home.last if home else None)
     decided, logged = await service.route_ahead(admitted)
-    return Fallback(runtime, endpoints, caller.key, live, chat, admitted.conversation, decided, logged, began)
+    line = Line(send, protocol, decision_id := str(decided.decision.id), logged)
+    calls = Calls(endpoints, runtime.limits, live, asked, decision_id, admitted.conversation.warm, line.name)
+    return Fallback(runtime, admitted, decided, logged, calls, line, began)
 
 
 async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:

@@ -94,24 +94,22 @@ async def send_json(send: Send, status: int, document: object, headers: Mapping[
     await send_reply(send, status, orjson.dumps(document), {"content-type": "application/json", **(headers or {})})
 
 
-async def send_refusal(send: Send, refusal: Refusal) -> None:
-    await send_json(send, refusal.status, refusal.body, refusal.headers)
-
-
-def refusing(app: App) -> App:
-    """`app`, with whatever it raises sent as an error in OpenAI's shape."""
+def refusing(app: App, shaped: Callable[[int, Any], Any] = lambda status, error: {"error": error}) -> App:
+    """`app`, with whatever it raises sent as an error: in OpenAI's shape, or as `shaped` turns that into another."""
 
     async def guarded(scope: AsgiScope, receive: Receive, send: Send) -> None:
         try:
             await app(scope, receive, send)
+            return
         except ClientLeft:
-            pass
-        except Refusal as refusal:
-            await send_refusal(send, refusal)
+            return
+        except Refusal as raised:
+            refusal = raised.with_traceback(None)
         except StoreUnavailable:
-            await send_refusal(send, store_unavailable())
+            refusal = store_unavailable()
         except Exception:
             logger.exception("%s %r failed", scope["method"], scope["path"])
-            await send_refusal(send, Refusal(500, "internal_error", "The service failed; its log has the cause."))
+            refusal = Refusal(500, "internal_error", "The service failed; its log has the cause.")
+        await send_json(send, refusal.status, shaped(refusal.status, refusal.body["error"]), refusal.headers)
 
     return guarded

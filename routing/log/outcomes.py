@@ -10,7 +10,7 @@ def outcome_records(
 ) -> list[models.Model]:
     """Price an outcome at today's prices, and keep its response if the task's text policy says so."""
     if served_by is not None:
-        outcome.cost_usd = served_by.prices.usd(outcome.tokens)
+        outcome.cost_usd = served_by.usd(outcome.tokens, outcome.cache_write_lifetimes)
     if response is None or not task.stores_text(audited=tag_of(outcome.pk).audit):
         return [outcome]
     text = ResponseText(

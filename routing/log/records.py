@@ -9,11 +9,13 @@ from routing import clock
 from routing.ids import new_id, tag_of
 from routing.log import bulk
 from routing.log.erasure import TEXTS, erased_among
-from routing.models import Decision, Outcome, ResponseText, Unlogged, Unsettled
+from routing.models import Binding, CallError, Decision, Outcome, ResponseText, Unlogged, Unsettled
 from routing.models.unsettled import NO_TASK
 
 # Of two with one key, the later by this field stands: a spool may deliver the earlier one last.
 REPLACED_BY_LATER: dict[type[models.Model], str] = {
+    Binding: "used_at",
+    CallError: "at",
     Outcome: "reported_at",
     ResponseText: "created_at",
     Unlogged: "last_at",

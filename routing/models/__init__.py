@@ -1,4 +1,6 @@
 from routing.models.api_key import ApiKey, Scope
+from routing.models.binding import Binding
+from routing.models.call_error import CallError
 from routing.models.change import Change
 from routing.models.decision import Candidate, Decision, Outcome, PromptText, Reason, ResponseText, TrialRequest
 from routing.models.erasure import Erasure
@@ -12,6 +14,8 @@ from routing.models.unsettled import Unsettled
 
 __all__ = [
     "ApiKey",
+    "Binding",
+    "CallError",
     "Candidate",
     "Change",
     "Decision",

@@ -1,11 +1,12 @@
 import struct
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import models
 
 from routing.engine.costs import Tokens
 from routing.models.api_key import ApiKey
+from routing.models.further_call import FurtherCall
 from routing.models.language_model import LanguageModel
 from routing.models.links import LOOSE, caller_id, decision_key
 from routing.models.record import Record
@@ -119,23 +120,6 @@ class Decision(Record):
         return self.id
 
 
-class FurtherCall(NamedTuple):
-    """A paid call that a request made beside the one whose reply it delivered."""
-
-    model_id: int
-    tokens: Tokens
-    cost_usd: float
-    purpose: str  # "rejected": its reply was unusable. "check": a test of whether an endpoint refuses everything.
-
-    def as_json(self) -> list[Any]:
-        return [self.model_id, [int(count) for count in self.tokens], self.cost_usd, self.purpose]
-
-    @classmethod
-    def from_json(cls, stored: list[Any]) -> "FurtherCall":
-        model_id, tokens, *rest = stored
-        return cls(model_id, Tokens(*tokens), *rest)
-
-
 class Outcome(Record):
     """How the call went. A second report replaces the first."""
 
@@ -150,7 +134,7 @@ class Outcome(Record):
     output_tokens = models.IntegerField()
     cached_tokens = models.IntegerField(default=0)
     cache_write_tokens = models.IntegerField(default=0)
-    cache_write_1h_tokens = models.IntegerField(default=0)  # The part of the writes that is kept for an hour.
+    cache_write_lifetimes = models.JSONField(null=True)  # Parts of the writes, such as {"1h": 2000}.
     usage_estimated = models.BooleanField(default=False)
     cost_usd = models.FloatField(null=True)  # Null: reported while the decision could not be read.
     stored_further_calls = models.JSONField(null=True)  # The tokens and the cost above leave these out.
@@ -218,4 +202,5 @@ class TrialRequest(StoredText):
     decision = decision_key("trial_request")
     body = models.BinaryField()  # JSON, which may hold characters that a database refuses in text.
     protocol = models.CharField(max_length=20, default="chat")
+    headers = models.JSONField(null=True)  # Those of the protocol that the client sent.
     model_ids = models.JSONField()

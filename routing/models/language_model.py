@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -6,13 +7,32 @@ from django.core.validators import MinValueValidator
 from django.db import models
 from simple_history.models import HistoricalRecords
 
-from routing.engine.costs import PRICE_KEYS, Prices, prices_of
+from routing.engine.costs import PRICE_KEYS, TOKENS_PER_PRICE, Prices, Tokens, prices_of
+from routing.models.address import Address
 
 LONG_PROMPT_KEYS = ("above_tokens", *PRICE_KEYS)  # Each is a field, after "long_".
 
 
 def _optional_price(name: str, help_text: str) -> "models.FloatField[float | None, float | None]":
     return models.FloatField(name, null=True, blank=True, validators=[MinValueValidator(0)], help_text=help_text)
+
+
+def _short_form(key: str) -> Any:
+    """A setting of the model's first endpoint, which is usually its only one."""
+
+    def read(model: "LanguageModel") -> Any:
+        return getattr(Address(**model.endpoints[0]) if model.endpoints else Address(), key)
+
+    def write(model: "LanguageModel", value: Any) -> None:
+        first, *others = model.endpoints or [{}]
+        model.endpoints = [each for each in (stated(first | {key: value}), *others) if each]
+
+    return property(read, write)
+
+
+def stated(endpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """An endpoint as it is stored."""
+    return {key: value for key, value in endpoint.items() if value or value == 0}
 
 
 class LanguageModel(models.Model):
@@ -29,6 +49,12 @@ class LanguageModel(models.Model):
     cache_write_usd_per_mtok = _optional_price(
         "cache write price", "USD per million tokens written to the prompt cache. Empty: the input price."
     )
+    cache_write_lifetimes = models.JSONField(
+        "cache write prices by lifetime",
+        default=dict,
+        blank=True,
+        help_text='As JSON: {"1h": 6.0}. Otherwise an hour costs twice the input price, and the rest the price above.',
+    )
     long_above_tokens = models.PositiveIntegerField(
         "long prompts have over",
         null=True,
@@ -44,24 +70,23 @@ class LanguageModel(models.Model):
     context_tokens = models.PositiveIntegerField(
         "context size", null=True, blank=True, help_text="Longer requests never go to this model. Empty: no limit."
     )
-    base_url = models.CharField(
-        "base URL", max_length=500, blank=True, help_text="An OpenAI-compatible endpoint. Only the gateway calls it."
-    )
+    endpoints = models.JSONField(default=list, blank=True)  # The fields of each `Address` that are set.
     upstream_model = models.CharField(
-        max_length=200, blank=True, help_text="The name that the endpoint knows. Empty: the model's name."
+        max_length=200, blank=True, help_text="The name that the endpoints know. Empty: the model's name."
     )
-    api_key_env = models.CharField(
-        "API key variable",
+    version = models.CharField(
         max_length=100,
         blank=True,
-        help_text="The environment variable that holds the endpoint's key. The key itself is never stored.",
+        help_text="Any label. Change it to say that this is now another model, which the router then learns afresh.",
     )
+    protocols = models.JSONField(default=list, blank=True)
+    parameters = models.JSONField(
+        default=dict, blank=True, help_text='Set on every call, as JSON: {"reasoning_effort": "low"}.'
+    )
+    drop_parameters = models.JSONField(default=list, blank=True)
     supports_tools = models.BooleanField(default=True)
     supports_images = models.BooleanField(default=True)
     supports_structured_output = models.BooleanField(default=True)
-    max_concurrency = models.PositiveIntegerField(
-        null=True, blank=True, validators=[MinValueValidator(1)], help_text="Open gateway calls. Empty: no limit."
-    )
     timeout_s = models.FloatField(
         "timeout",
         default=120,
@@ -71,6 +96,12 @@ class LanguageModel(models.Model):
     enabled = models.BooleanField(default=True, help_text="Switch off to stop all traffic to this model at once.")
     retired = models.BooleanField(default=False, help_text="A retired model gets no traffic and keeps its history.")
     revision = models.PositiveIntegerField(default=1, editable=False)
+
+    base_url = _short_form("base_url")
+    api_key_env = _short_form("api_key_env")
+    max_concurrency = _short_form("max_concurrency")
+    headers = _short_form("headers")
+    query = _short_form("query")
 
     history = HistoricalRecords()
 
@@ -89,13 +120,16 @@ class LanguageModel(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         if stored := LanguageModel.objects.filter(pk=self.pk).first():
             # Another model behind the same name: what was learned about the old one no longer holds.
-            moved = stored.base_url and stored.base_url != self.base_url
-            self.revision = stored.revision + bool(moved or stored.upstream_name != self.upstream_name)
+            self.revision = stored.revision + (_identity(stored) != _identity(self))
         super().save(*args, **kwargs)
 
     @property
     def upstream_name(self) -> str:
         return self.upstream_model or self.name
+
+    @property
+    def addresses(self) -> list[Address]:
+        return [Address(**each) for each in self.endpoints if each.get("base_url")]
 
     @property
     def engine_key(self) -> str:
@@ -119,7 +153,19 @@ class LanguageModel(models.Model):
     def prices(self) -> Prices:
         return _prices(_price_fields(self))
 
+    def usd(self, tokens: Tokens, lifetimes: Mapping[str, int] | None = None) -> float:
+        """What a call costs. `lifetimes` are the parts of its cache writes, such as {"1h": 2000}."""
+        prices = self.prices
+        if not lifetimes:
+            return prices.usd(tokens)
+        input_rate, _, _, written_rate = prices.rates[bool(tokens.input > prices.long_above)]
+        rise = input_rate / prices.input if prices.input else 1
+        by_lifetime = {"1h": 2 * prices.input} | self.cache_write_lifetimes  # As Anthropic prices an hour.
+        more = sum(lifetimes.get(name, 0) * (price * rise - written_rate) for name, price in by_lifetime.items())
+        return prices.usd(tokens) + float(more) / TOKENS_PER_PRICE
 
+
+_identity = attrgetter("upstream_name", "version", "parameters")
 _price_fields = attrgetter(*PRICE_KEYS, *(f"long_{key}" for key in LONG_PROMPT_KEYS))
 
 

@@ -1,4 +1,4 @@
-"""Keys' rate limits and spend caps, and models' concurrency limits.
+"""Keys' rate limits and spend caps, and endpoints' concurrency limits.
 
 A request is checked against this process's memory alone. Ten times a second, the processes tell each other what they
 have let through.
@@ -14,9 +14,10 @@ from uuid import uuid4
 import orjson
 
 from routing import clock
-from routing.models import ApiKey, LanguageModel
+from routing.models import ApiKey
 from routing.process.cache.shared import SharedCache
 from routing.process.spend import RecentSpend, SettledSpend
+from routing.upstream.client import Endpoint
 
 SHARE_EVERY_S = 0.1
 PRESUMED_DEAD_S = 2.0  # The open calls of a process that has been silent for this long no longer count.
@@ -52,7 +53,7 @@ class _Note:
     at: float = 0.0
     requests: dict[str, float] = field(default_factory=dict)  # By key.
     spent_usd: dict[str, float] = field(default_factory=dict)  # By key.
-    open_calls: dict[str, int] = field(default_factory=dict)  # By model.
+    open_calls: dict[str, int] = field(default_factory=dict)  # By endpoint.
 
 
 class Limits:
@@ -85,20 +86,21 @@ class Limits:
             self._recent[key.pk].add(usd)
             _add(self._own.spent_usd, key.pk, usd)
 
-    def has_room(self, model: LanguageModel) -> bool:
-        return model.max_concurrency is None or self._open_calls(model) < model.max_concurrency
+    def has_room(self, endpoint: Endpoint) -> bool:
+        limit = endpoint.address.max_concurrency
+        return limit is None or self.open_calls(endpoint) < limit
 
-    def has_room_to_spare(self, model: LanguageModel) -> bool:
+    def has_room_to_spare(self, endpoint: Endpoint) -> bool:
         """For a call that no user waits for. Half of the room is left to users."""
-        return model.max_concurrency is None or self._open_calls(model) < max(model.max_concurrency // 2, 1)
+        limit = endpoint.address.max_concurrency
+        return limit is None or self.open_calls(endpoint) < max(limit // 2, 1)
 
-    def _open_calls(self, model: LanguageModel) -> int:
-        return self._own.open_calls.get(str(model.pk), 0) + self._open_elsewhere[str(model.pk)]
+    def open_calls(self, endpoint: Endpoint) -> int:
+        return self._own.open_calls.get(endpoint.name, 0) + self._open_elsewhere[endpoint.name]
 
-    def count_call(self, model: LanguageModel, change: int) -> None:
+    def count_call(self, endpoint: Endpoint, change: int) -> None:
         """1 as a call opens, and -1 as it ends."""
-        name = str(model.pk)
-        self._own.open_calls[name] = self._own.open_calls.get(name, 0) + change
+        self._own.open_calls[endpoint.name] = self._own.open_calls.get(endpoint.name, 0) + change
 
     async def share(self, cache: SharedCache, keys: Mapping[int, ApiKey]) -> None:
         now = self._own.at = clock.now().timestamp()

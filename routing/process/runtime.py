@@ -121,7 +121,9 @@ class Runtime:
             await asyncio.sleep(SHARE_EVERY_S)
             limited = self.config.limited_keys
             try:
-                if limited or any(model.max_concurrency for model in self.config.models.values()):
+                if limited or any(
+                    "max_concurrency" in each for model in self.config.models.values() for each in model.endpoints
+                ):
                     await self.limits.share(self.cache, limited)
             except Exception:
                 logger.exception("The use of limits could not be shared with other processes")

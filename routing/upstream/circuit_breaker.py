@@ -4,15 +4,18 @@ from dataclasses import dataclass
 FAILURES_BEFORE_REST = 3
 FIRST_REST_S = 5.0
 LONGEST_REST_S = 60.0
+CLEARED_FOR_S = 60.0
 
 
 @dataclass(slots=True)
 class CircuitBreaker:
-    """A model that keeps failing is rested. Then one call probes it, and either ends the rest or doubles it."""
+    """An endpoint that keeps failing is rested. Then one call probes it, and either ends the rest or doubles it."""
 
     failures: int = 0
     rest_s: float = 0.0
     until: float = 0.0
+    refusals: int = 0  # In a row, of requests that another endpoint answered.
+    cleared_until: float = 0.0  # It has answered a plain question, so its refusals are about their requests.
 
     @property
     def resting(self) -> bool:
@@ -24,7 +27,19 @@ class CircuitBreaker:
             self.rest_s = min(2 * self.rest_s, LONGEST_REST_S)
 
     def answered(self) -> None:
-        self.failures, self.rest_s, self.until = 0, 0.0, 0.0
+        self.failures, self.refusals, self.rest_s, self.until = 0, 0, 0.0, 0.0
+
+    def refused(self) -> bool:
+        """Returns whether it is time to find out if the endpoint refuses everything."""
+        self.refusals += 1
+        if due := self.refusals >= FAILURES_BEFORE_REST and time.monotonic() >= self.cleared_until:
+            self.cleared_until = time.monotonic() + CLEARED_FOR_S
+        return due
+
+    def refuses_everything(self) -> bool:
+        """Returns whether a rest begins."""
+        self.failures, self.cleared_until = max(self.failures, FAILURES_BEFORE_REST), 0.0
+        return self.failed()
 
     def failed(self, retry_after_s: float | None = None) -> bool:
         """Returns whether a rest begins."""

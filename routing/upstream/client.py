@@ -1,98 +1,205 @@
-"""Calls to OpenAI-compatible endpoints. Whatever goes wrong comes out as a Failure, and no key comes out at all."""
+"""Calls to one endpoint. Whatever goes wrong comes out as a Failure, and no key comes out at all."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+import re
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
+from routing.engine.costs import Tokens
 from routing.models import LanguageModel
+from routing.models.address import VARIABLE, Address
 from routing.upstream.circuit_breaker import CircuitBreaker
 from routing.upstream.credentials import upstream_key
 from routing.upstream.failures import Failure, Fault, failure_from
-from routing.upstream.quirks import Quirks
+from routing.upstream.parameters import with_parameters
+from routing.upstream.protocols import CHAT, MESSAGES, PROTOCOLS
+from routing.upstream.protocols.base import Body, Protocol
+from routing.upstream.quirks import ANTHROPIC, Quirks, is_at, known_protocols, remedy_for
+from routing.upstream.replies import ModelReply
 from routing.upstream.sse import DONE, EventParser, read_json, write_json
 
 CONNECT_TIMEOUT_S = 5.0
 MAX_REPLY_BYTES = 64 * 2**20
 MIN_SECRET_CHARS = 12  # Local servers take a word such as "none" for a key, and an answer may well use that word.
+ANTHROPIC_VERSION = "2023-06-01"
+# No working endpoint refuses it.
+PLAIN_QUESTION = {"messages": [{"role": "user", "content": "Reply with the word: ready"}], "max_tokens": 16}
+PLAIN_TOKENS = Tokens(16, 0)
+
+_MASKED_KEY = re.compile(rb"(?<![\w-])[\w-]{2,20}\*{3,}[\w-]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """What is sent, before a model's parameters and an endpoint's quirks."""
+
+    protocol: Protocol
+    body: Body
+    headers: Mapping[str, str] = field(default_factory=dict)
+    query: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(slots=True)
+class Memory:
+    """What a process has learned about an endpoint."""
+
+    quirks: Quirks
+    breaker: CircuitBreaker = field(default_factory=CircuitBreaker)
+    last_used: float = 0.0
+    noted_until: dict[object, float] = field(default_factory=dict)  # By kind of error.
 
 
 class Endpoint:
-    """One model at its address, and what this process has learned about it."""
+    """One model at one address."""
 
-    def __init__(self, session: aiohttp.ClientSession, model: LanguageModel) -> None:
-        self.model = model
-        self.quirks = Quirks.at(model.base_url)
-        self.breaker = CircuitBreaker()
-        self._session = session
-        self._url = URL(f"{model.base_url.rstrip('/')}/chat/completions")
-        proxied = self._url.scheme == "https" and not proxy_bypass(self._url.host or "")
+    def __init__(
+        self, session: aiohttp.ClientSession, model: LanguageModel, address: Address, memories: dict[str, Memory]
+    ) -> None:
+        self.model, self.address, self._session = model, address, session
+        self.upstream_name = address.upstream_model or model.upstream_name
+        self.name = address.name_under(model.pk)
+        self.memory = memories.setdefault(f"{self.name}:{self.upstream_name}", Memory(Quirks.at(address.base_url)))
+        self.breaker = self.memory.breaker
+        spoken = address.protocols or model.protocols or known_protocols(address.base_url)
+        self.protocols = [PROTOCOLS[name] for name in spoken]
+        keys = {variable: upstream_key(variable) or "" for variable in address.variables}
+        self._secrets = [key.encode() for key in keys.values() if len(key) >= MIN_SECRET_CHARS]
+        headers, self._query = (
+            {name: VARIABLE.sub(lambda found: keys[found[1]], value) for name, value in table.items()}
+            for table in (address.headers, address.query)
+        )
+        self._own_headers = {name.lower(): value for name, value in headers.items()}
+        self._headers = {each: self._usual_headers(each, keys.get(address.api_key_env)) for each in self.protocols}
+        self._base = URL(address.base_url.rstrip("/"))
+        self._urls = {each: self._url(each.path, ()) for each in self.protocols}
+        proxied = self._base.scheme == "https" and not proxy_bypass(self._base.host or "")
         self._proxy = getproxies().get("https") if proxied else None
-        self._key = (upstream_key(model.api_key_env) or "").encode()
-        self._headers = {"Content-Type": "application/json"}
-        if self._key:
-            self._headers["Authorization"] = f"Bearer {self._key.decode()}"
+
+    def _usual_headers(self, protocol: Protocol, key: str | None) -> dict[str, str]:
+        headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
+        if protocol is MESSAGES:  # Other servers of this protocol read the key from either header.
+            headers |= {"anthropic-version": ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})
+            if is_at(self.address.base_url, ANTHROPIC):
+                headers.pop("authorization", None)
+        return headers
+
+    def _url(self, path: str, query: Sequence[tuple[str, str]]) -> URL:
+        return URL(f"{self._base}{path}").with_query(query).update_query(self._query)
+
+    @property
+    def quirks(self) -> Quirks:
+        return self.memory.quirks
+
+    @property
+    def label(self) -> str:
+        """As an operator knows it."""
+        return " with ".join([self.address.base_url, *self.address.variables])
 
     @property
     def context_tokens(self) -> int | None:
         """The operator's figure, or else what this kind of server is known to default to."""
         return self.model.context_tokens or self.quirks.context_tokens
 
-    async def complete(self, body: dict[str, Any]) -> Any:
+    async def complete(self, call: Call) -> Any:
         with self._as_failures():
-            async with asyncio.timeout(self.model.timeout_s), await self._post(body, None) as response:
+            async with asyncio.timeout(self.model.timeout_s), await self._post(call, None) as response:
                 return self._read(await _body_of(response))
 
-    async def stream(self, body: dict[str, Any]) -> AsyncGenerator[list[Any], None]:
-        """Gives the chunks that arrive together, and DONE where the endpoint does. Closing it hangs up."""
-        with self._as_failures():
-            async with await self._post(body, self.model.timeout_s) as response:
-                if response.content_type == "application/json":
-                    yield [_as_chunk(self._read(await _body_of(response))), DONE]
-                    return
-                parser, ended = EventParser(), False
-                while not ended:
-                    ended = not (piece := await response.content.readany())
-                    events = parser.close() if ended else parser.feed(piece)
-                    if chunks := [self._read_event(data) for data in map(bytes.strip, events) if data]:
-                        yield chunks
+    async def reply_to(self, call: Call) -> ModelReply:
+        """A whole reply that goes to no client."""
+        reply = call.protocol.reply(call.body)
+        reply.take_whole(await self.complete(call))
+        return reply
 
-    async def _post(self, body: dict[str, Any], silence_s: float | None) -> aiohttp.ClientResponse:
-        request = self.quirks.request_for(self.model, body)
-        response = await self._session.post(
-            self._url,
-            data=write_json(request),
-            headers=self._headers,
+    async def ask(self, question: Body, protocol: Protocol | None = None) -> ModelReply:
+        """One of the service's own questions, by default in the first protocol that the endpoint speaks."""
+        protocol = protocol or self.protocols[0]
+        return await self.reply_to(Call(protocol, protocol.question(question)))
+
+    async def stream(self, call: Call, reply: ModelReply) -> AsyncGenerator[list[Any], None]:
+        """Gives the events that arrive together, and DONE where the endpoint does. Closing it hangs up."""
+        with self._as_failures():
+            async with await self._post(call, self.model.timeout_s) as response:
+                if response.content_type == "application/json":
+                    yield reply.as_events(self._read(await _body_of(response)))
+                    return
+                async for events in self._events(response):
+                    yield events
+
+    async def forward(self, method: str, path: str, call: Call) -> AsyncGenerator[Any, None]:
+        """A call that makes no reply. Gives its one document, or a list for each arrival of its events."""
+        data = write_json({**call.body, "model": self.upstream_name}) if call.body else None
+        with self._as_failures():
+            url = self._url(call.protocol.path + path, call.query)
+            async with await self._send(method, url, call, data, self.model.timeout_s) as response:
+                if response.content_type != "text/event-stream":
+                    yield self._read(await _body_of(response) or b"{}")
+                    return
+                async for events in self._events(response):
+                    yield events
+
+    async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[list[Any], None]:
+        parser, ended = EventParser(), False
+        while not ended:
+            ended = not (piece := await response.content.readany())
+            found = parser.close() if ended else parser.feed(piece)
+            if events := [self._read_event(data) for data in map(bytes.strip, found) if data]:
+                yield events
+
+    async def _post(self, call: Call, silence_s: float | None) -> aiohttp.ClientResponse:
+        """A refusal that names a field which has another form is tried in that form, which is kept if it works."""
+        url = self._url(call.protocol.path, call.query) if call.query else self._urls[call.protocol]
+        quirks, tried = self.quirks, set[str]()
+        while True:
+            request = with_parameters(call.body, self.model, call.protocol.name)
+            request["model"] = self.upstream_name
+            if call.protocol is CHAT:
+                quirks.adapt_chat(request)
+            try:
+                response = await self._send("POST", url, call, write_json(request), silence_s)
+            except Failure as failure:
+                remedy = remedy_for(failure, request) if call.protocol is CHAT else {}
+                if tried.issuperset(remedy):
+                    raise
+                tried.update(remedy)
+                quirks = replace(quirks, **remedy)
+                continue
+            self.memory.quirks = quirks if tried else self.memory.quirks
+            return response
+
+    async def _send(
+        self, method: str, url: URL, call: Call, data: bytes | None, silence_s: float | None
+    ) -> aiohttp.ClientResponse:
+        response = await self._session.request(
+            method,
+            url,
+            data=data,
+            headers={**self._headers[call.protocol], **call.headers, **self._own_headers},
             allow_redirects=False,
             proxy=self._proxy,
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=silence_s),
         )
-        if response.status == 200:
+        if 200 <= response.status < 300:
             return response
         async with response:
-            refusal = await _body_of(response)
-        if body.get("stream") and "stream_options" in request and _refuses_options(response.status, refusal, body):
-            self.quirks.stream_options = False
-            return await self._post(body, silence_s)
+            refusal = _MASKED_KEY.sub(b"[key]", await _body_of(response))
         document = None
         with suppress(ValueError):
             document = self._read(refusal)
-        failure = failure_from(response.status, document)
-        failure.maybe_billed = False
-        with suppress(ValueError):
-            failure.retry_after_s = min(max(0.0, float(response.headers.get("Retry-After", ""))), 86400)
-        raise failure
+        raise _refused(response, document)
 
     def _read(self, document: bytes) -> Any:
-        if len(self._key) >= MIN_SECRET_CHARS:
-            document = document.replace(self._key, b"[key]").replace(self._key.replace(b"/", rb"\/"), b"[key]")
+        for secret in self._secrets:
+            document = document.replace(secret, b"[key]").replace(secret.replace(b"/", rb"\/"), b"[key]")
         reply = read_json(document)
         if isinstance(reply, dict):
-            self.quirks.notice(reply)
+            self.memory.quirks.notice(reply)
         return reply
 
     def _read_event(self, data: bytes) -> Any:
@@ -141,44 +248,9 @@ async def _body_of(response: aiohttp.ClientResponse) -> bytes:
     return bytes(body)
 
 
-def _refuses_options(status: int, refusal: bytes, body: dict[str, Any]) -> bool:
-    """Whether the endpoint knows no `stream_options` at all, as opposed to one that this client made up."""
-    plain = (body.get("stream_options") or {}).keys() <= {"include_usage"}
-    unknown = any(
-        word in refusal.lower() for word in (b"unknown", b"unrecognized", b"extra", b"unexpected", b"support")
-    )
-    return status in (400, 422) and plain and unknown and b"stream_options" in refusal
-
-
-def _as_chunk(reply: Any) -> Any:
-    """A whole completion, from an endpoint that does not stream."""
-    if isinstance(reply, dict) and isinstance(choices := reply.get("choices"), list):
-        reply["object"] = "chat.completion.chunk"
-        for choice in choices:
-            if isinstance(choice, dict):
-                choice["delta"] = choice.pop("message", None)
-    return reply
-
-
-class Endpoints:
-    def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "slarconsole"},
-        )
-        self._known: dict[int, Endpoint] = {}
-
-    def __getitem__(self, model: LanguageModel) -> Endpoint:
-        endpoint = self._known.get(model.pk)
-        if endpoint is None or (endpoint.model is not model and _address(endpoint.model) != _address(model)):
-            endpoint = self._known[model.pk] = Endpoint(self._session, model)
-        endpoint.model = model
-        return endpoint
-
-    async def aclose(self) -> None:
-        await self._session.close()
-
-
-def _address(model: LanguageModel) -> tuple[str, str, str]:
-    return model.base_url, model.upstream_name, model.api_key_env
+def _refused(response: aiohttp.ClientResponse, document: Any) -> Failure:
+    failure = failure_from(response.status, document)
+    failure.maybe_billed = False
+    with suppress(ValueError):
+        failure.retry_after_s = min(max(0.0, float(response.headers.get("Retry-After", ""))), 86400)
+    return failure

@@ -65,6 +65,11 @@ def paired_urls(variable: str) -> set[str]:
         PROVIDERS.get(variable, ""),
         *(url for name, _, url in listed if name == variable),
         # A stored pair came from a file or passed this very check.
-        *LanguageModel.objects.filter(api_key_env=variable).values_list("base_url", flat=True),
+        *(
+            each.base_url
+            for model in LanguageModel.objects.all()
+            for each in model.addresses
+            if variable in each.variables
+        ),
     ]
     return {url.rstrip("/") for url in urls if url}

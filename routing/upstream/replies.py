@@ -1,135 +1,166 @@
-"""Follows an answer, whole or chunk by chunk: its text, its usage, and whether it is complete."""
+"""A model's reply in a form that belongs to no protocol. Each protocol's module fills it in."""
 
-from collections.abc import Callable
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from routing.engine.costs import Tokens
 from routing.models.links import MAX_COUNT
-from routing.prompts.chat import read_message
-from routing.prompts.messages import Message
+from routing.prompts.messages import Message, ToolCall
 from routing.prompts.tokens import estimate_tokens
 from routing.upstream.failures import Failure, Fault, error_in, failure_from
 
-REASONING_FIELDS = ("reasoning_content", "reasoning")
+LIFETIME = re.compile(r"\d+[smhd]")
+# The ways to end that mean no failure, in the words of the protocols and of the servers that vary them.
+CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+DECLINED = {"content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content"}
+PENDING = {"queued", "in_progress"}
+TO_BE_CONTINUED = {"pause_turn", "compaction", *PENDING}
+ORDINARY = {"", "stop", "stop_sequence", "end_turn", "end", "eos", "eos_token", "complete", "completed"}
+GOOD_ENDINGS = {
+    "tool_calls",
+    "tool_call",
+    "function_call",
+    "tool_use",
+    *ORDINARY,
+    *CUT_OFF,
+    *DECLINED,
+    *TO_BE_CONTINUED,
+}
 
 
 class TokenCounts(NamedTuple):
     tokens: Tokens
     estimated: bool = False
+    lifetimes: Mapping[str, int] | None = None  # Parts of its cache writes, such as {"1h": 2000}.
 
 
-def _count(fields: Any, name: str) -> int | None:
+class Reported(NamedTuple):
+    """An endpoint's counts as it gave them, unchecked. Cache reads and writes are parts of `input`."""
+
+    input: int | None
+    output: int | None
+    total: int | None = None
+    cached: int | None = None
+    written: int | None = None
+    lifetimes: Any = None  # Counts under names such as "ephemeral_1h_input_tokens".
+
+
+def count(fields: Any, name: str) -> int | None:
     value = fields.get(name) if isinstance(fields, dict) else None
     return int(value) if isinstance(value, int | float) and 0 <= value <= MAX_COUNT else None
 
 
-def _objects(items: Any) -> list[dict[str, Any]]:
+def table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(items: Any) -> list[dict[str, Any]]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-class ModelReply:
-    def __init__(self) -> None:
-        self.begun = False  # Real content has come, so another model can no longer take over.
-        self.call_id: str | None = None  # Of its first tool call. Some servers give an empty one.
-        self.reported_usage: dict[str, Any] | None = None
-        self._said: list[str] = []  # By the first choice, to the user or to a tool.
+class ModelReply(ABC):
+    def __init__(self, request: Mapping[str, Any], reply_id: str = "") -> None:
+        """`request` is the body as its client sent it. The client knows the reply by `reply_id`."""
+        self.request, self.id = request, reply_id
+        self.begun = False  # Real content has come, so in a stream another model can no longer take over.
+        self.finished = False
+        self.done = False  # Its stream has nothing more to say.
+        self.ending = ""  # The endpoint's word for why it ended.
+        self._calls: list[ToolCall] = []  # To the client's tools, by the first choice.
+        self.free_text_calls = False  # Some of them take text, and not JSON.
+        self.signatures: list[str] = []  # Of reasoning that only this model can read back.
+        self.stored_as: str | None = None  # The id under which the provider keeps it.
+        self.logprobs: list[float] = []
+        self.reported_usage: dict[str, Any] = {}
+        self._said: list[str] = []  # By the first choice, to the user.
         self._unsaid: list[str] = []  # Billed all the same: reasoning, and further choices.
-        self._finished: dict[str, bool] = {}  # By choice.
-        self._calls: dict[str, int] = {}  # How many tool calls each choice has opened.
+        self._arguments: dict[Any, tuple[str, str, list[str]]] = {}  # The streamed tool calls, by their place.
+        self._refused = False
+
+    @abstractmethod
+    def take_whole(self, reply: Any) -> None:
+        """Raises Failure unless it is a reply. Makes it the client's, in place."""
+
+    @abstractmethod
+    def take_event(self, event: Any) -> bytes:
+        """What the client gets for it, now or later. Raises Failure for an error."""
+
+    @abstractmethod
+    def _reported(self, usage: dict[str, Any]) -> Reported: ...
+
+    def closing(self, usage: TokenCounts) -> bytes:
+        """What ends the client's stream, after all events."""
+        return b""
+
+    def as_events(self, reply: Any) -> list[Any]:
+        """A whole reply, from an endpoint that was asked for a stream."""
+        self._check(reply)
+        raise Failure(Fault.BROKEN, "it does not stream")
 
     @property
-    def finished(self) -> bool:
-        return bool(self._finished) and all(self._finished.values())
+    def content(self) -> str:
+        return "".join(self._said)
+
+    @property
+    def tool_calls(self) -> Sequence[ToolCall]:
+        streamed = (ToolCall(call_id, name, "".join(pieces)) for call_id, name, pieces in self._arguments.values())
+        return [*self._calls, *streamed] if self._arguments else self._calls
 
     @property
     def text(self) -> str:
-        return "".join(self._said)
+        """With its tool calls, as a judge reads it."""
+        return Message("assistant", self.content, self.tool_calls).with_calls
+
+    @property
+    def call_id(self) -> str | None:
+        """Of its first tool call. Some servers give an empty one."""
+        return calls[0].id if (calls := self.tool_calls) else None
+
+    @property
+    def cut_off(self) -> bool:
+        return self.ending in CUT_OFF
+
+    @property
+    def pending(self) -> bool:
+        """The provider is still working on it, in the background."""
+        return self.ending in PENDING
+
+    @property
+    def refused(self) -> bool:
+        """The protocol marks it as a refusal, or as filtered."""
+        return self._refused or self.ending in DECLINED
+
+    @property
+    def mean_logprob(self) -> float | None:
+        return fmean(self.logprobs) if self.logprobs else None
 
     def usage(self, expected: Callable[[], Tokens]) -> TokenCounts:
         """A reported figure stands, zero too. `expected` gives the input where that is missing."""
-        reported = self.reported_usage or {}
-        prompt, completion = _count(reported, "prompt_tokens"), _count(reported, "completion_tokens")
-        total, details = _count(reported, "total_tokens"), reported.get("prompt_tokens_details")
-        if prompt is not None and total is not None and total - prompt >= (completion or 0):
-            completion = total - prompt  # Some count thinking only in the total.
-        output = estimate_tokens("".join(self._said + self._unsaid)) if completion is None else completion
-        if prompt is None:
+        sent, written_out, total, cached, written, parts = self._reported(self.reported_usage)
+        if sent is not None and total is not None and total - sent >= (written_out or 0):
+            written_out = total - sent  # Some count thinking only in the total.
+        output = estimate_tokens(self.text + "".join(self._unsaid)) if written_out is None else written_out
+        if sent is None:
             return TokenCounts(expected()._replace(output=output), estimated=True)
-        cached = min(_count(details, "cached_tokens") or _count(reported, "prompt_cache_hit_tokens") or 0, prompt)
-        written = _count(details, "cache_write_tokens") or _count(reported, "cache_creation_input_tokens") or 0
-        return TokenCounts(Tokens(prompt, output, cached, min(written, prompt - cached)), completion is None)
-
-    def take_whole(self, reply: Any) -> None:
-        """Raises Failure unless `reply` is a completion."""
-        self._check(reply)
-        if not (choices := _objects(reply.get("choices"))):
-            raise Failure(Fault.BROKEN, "its reply has no choices")
-        for at, choice in enumerate(choices):
-            self._check_choice(choice)
-            message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-            said = read_message(message)
-            (self._unsaid if at else self._said).append(said.with_calls or str(message.get("refusal") or ""))
-            self._take_reasoning(message)
-            self._note_call(said)
-        self.begun = True
-        self.finish()
-
-    def finish(self) -> None:
-        """The endpoint says that it is done. An answer that never began is still none."""
-        self._finished = {"0": self.begun}
-
-    def take_chunk(self, chunk: Any) -> None:
-        """Raises Failure for an error. Fills in what SDKs rely on and some servers leave out."""
-        self._check(chunk)
-        choices = chunk["choices"] = _objects(chunk.get("choices"))
-        for choice in choices:
-            index = str(choice.setdefault("index", 0))
-            if not isinstance(delta := choice.get("delta"), dict):
-                delta = choice["delta"] = {}
-            if choice.get("finish_reason"):
-                self._check_choice(choice)
-                self.begun = self._finished[index] = True
-            else:
-                self._finished.setdefault(index, False)
-            pieces = self._said if index == "0" else self._unsaid
-            if isinstance(content := delta.get("content"), str):
-                pieces.append(content)
-            if content and len(delta) == 1:  # Nearly every chunk.
-                self.begun = True
-                continue
-            self.begun = self.begun or any(value for name, value in delta.items() if name != "role")
-            if isinstance(refusal := delta.get("refusal"), str):
-                pieces.append(refusal)
-            self._take_reasoning(delta)
-            self._take_calls(delta, index, pieces)
+        cached = min(cached or 0, sent := min(sent, MAX_COUNT))
+        written = min(written or 0, sent - cached)
+        named = ((LIFETIME.search(name), count(parts, name)) for name in table(parts))
+        lifetimes = {found[0]: min(part, written) for found, part in named if found and part} if parts else None
+        return TokenCounts(Tokens(sent, output, cached, written), written_out is None, lifetimes or None)
 
     def _check(self, document: Any) -> None:
         if error_in(document):
             raise failure_from(200, document)
         if not isinstance(document, dict):
-            raise Failure(Fault.BROKEN, "its reply is not a completion")
-        if isinstance(usage := document.get("usage"), dict) and usage:
-            self.reported_usage = usage
+            raise Failure(Fault.BROKEN, "its reply could not be read")
 
-    def _check_choice(self, choice: dict[str, Any]) -> None:
-        if choice.get("finish_reason") == "error":
-            raise failure_from(200, choice)
+    def _end(self, ending: Any) -> None:
+        self.ending = str(ending or "").lower()
+        if "error" in self.ending:
+            raise Failure(Fault.BROKEN, f"its reply ended with {self.ending!r:.60}")
 
-    def _take_reasoning(self, message: dict[str, Any]) -> None:
-        # Some servers send the same text under both names.
-        self._unsaid += [text for name in REASONING_FIELDS if isinstance(text := message.get(name), str)][:1]
-
-    def _note_call(self, message: Message) -> None:
-        if self.call_id is None and message.calls:
-            self.call_id = message.calls[0].id
-
-    def _take_calls(self, delta: dict[str, Any], index: str, pieces: list[str]) -> None:
-        self._note_call(read_message(delta))
-        for call in _objects(delta.get("tool_calls")):
-            function = call["function"] if isinstance(call.get("function"), dict) else {}
-            if name := function.get("name"):
-                self._calls[index] = self._calls.get(index, 0) + 1
-                pieces.append(f"\n{name} ")
-            if call.get("index") is None:
-                call["index"] = max(self._calls.get(index, 0) - 1, 0)
-            pieces.append(str(function.get("arguments") or ""))
+    def _take_logprobs(self, tokens: Any) -> None:
+        self.logprobs += [value for each in objects(tokens) if isinstance(value := each.get("logprob"), int | float)]

@@ -78,3 +78,9 @@ def write_json(document: Any) -> bytes:
 
 def event(document: Any) -> bytes:
     return b"data: %s\n\n" % write_json(document)
+
+
+def named_event(document: dict[str, Any]) -> bytes:
+    """As the protocols whose events have a type write them."""
+    name = str(document.get("type")).encode("unicode_escape")
+    return b"event: %s\ndata: %s\n\n" % (name, write_json(document))

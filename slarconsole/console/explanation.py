@@ -41,6 +41,8 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
             ]
         case Reason.TOOL_LOOP:
             return [f"The request continued a tool loop that {model} had begun, and a loop stays on its model."]
+        case Reason.BOUND:
+            return [f"The request carried a stored response or signed reasoning of {model}'s, so it went back there."]
         case Reason.REGENERATED:
             return [
                 f"The user had asked for another answer, so {model} got the request.",

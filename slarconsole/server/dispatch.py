@@ -14,7 +14,7 @@ from routing.gateway.app import gateway
 from routing.http.asgi import App, AsgiScope, ClientLeft, Receive, Send, refusing, send_json, with_send_timeout
 from routing.http.body_memory import BodyMemory
 from routing.process.runtime import Runtime, runtime_of
-from routing.upstream.client import Endpoints
+from routing.upstream.endpoints import Endpoints
 from slarconsole import api
 
 

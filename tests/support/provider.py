@@ -1,16 +1,19 @@
-"""An OpenAI-compatible endpoint that answers, fails or stalls on cue, and keeps what it was sent."""
+"""An endpoint of all three protocols that answers, fails or stalls on cue, and keeps what it was sent."""
 
 import asyncio
 import json
 import socket
 import threading
 from collections import defaultdict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.support import replies
+
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 DONE = b"data: [DONE]\n\n"
+STORED = web.AppKey("stored", dict)
 CUT = object()  # The connection is dropped.
 
 
@@ -18,11 +21,17 @@ CUT = object()  # The connection is dropped.
 class Call:
     body: dict
     headers: dict
+    path: str = "/v1/chat/completions"
+    query: dict = field(default_factory=dict)
     hung_up: bool = False  # The caller left before the reply had ended.
 
     @property
     def model(self):
         return self.body["model"]
+
+    @property
+    def protocol(self):
+        return {"responses": "responses", "messages": "messages"}.get(self.path.split("/")[2], "chat")
 
 
 class Gate(threading.Event):
@@ -58,11 +67,17 @@ def sends(document, status=200, **headers):
 
 def fails(status, message="It went wrong.", *, code=None, param=None, **headers):
     kind = "invalid_request_error" if status < 500 else "server_error"
-    return sends({"error": {"message": message, "type": kind, "param": param, "code": code}}, status, **headers)
+    error = {"error": {"message": message, "type": kind, "param": param, "code": code}}
+
+    async def reply(request, call):
+        anthropics = {"type": "error", "error": {"type": kind, "message": message}}
+        return await sends(anthropics if call.protocol == "messages" else error, status, **headers)(request, call)
+
+    return reply
 
 
 def streams(*steps):
-    """A step is a chunk, raw bytes, a Gate or CUT."""
+    """A step is a chunk or an event, raw bytes, a Gate or CUT."""
 
     async def reply(request, call):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -73,25 +88,35 @@ def streams(*steps):
                 request.transport.close()
             elif isinstance(step, Gate):
                 await step.passed()
+            elif isinstance(step, bytes):
+                await response.write(step)
             else:
-                await response.write(step if isinstance(step, bytes) else f"data: {json.dumps(step)}\n\n".encode())
+                name = f"event: {step['type']}\n" if "type" in step else ""
+                await response.write(f"{name}data: {json.dumps(step)}\n\n".encode())
         return response
 
     return reply
 
 
-def says(text="Hello there", *, calls=(), usage=USAGE, **fields):
-    """Whole or streamed, as the request asks, in the way that OpenAI does."""
+def says(text="Hello there", *, calls=(), usage=USAGE, signature=None, **fields):
+    """Whole or streamed, in the request's protocol. `calls` and `usage` are given as Chat Completions has them."""
 
     async def reply(request, call):
+        if call.protocol != "chat":
+            build, events_of = replies.BY_PROTOCOL[call.protocol]
+            whole = build(call.body, text, calls, usage, signature) | fields
+            if call.protocol == "responses" and call.body.get("store") is not False:
+                request.app[STORED][whole["id"]] = whole
+            return await (streams(*events_of(whole)) if call.body.get("stream") else sends(whole))(request, call)
+        signed = {"reasoning_details": [{"type": "reasoning.encrypted", "data": signature}]} if signature else {}
         ending = "tool_calls" if calls else "stop"
         if not call.body.get("stream"):
-            message = {"role": "assistant", "content": text} | ({"tool_calls": list(calls)} if calls else {})
+            message = {"role": "assistant", "content": text} | signed | ({"tool_calls": list(calls)} if calls else {})
             choice = {"index": 0, "message": message, "finish_reason": ending}
             return web.json_response(envelope([choice], "chat.completion", usage=usage, **fields))
         words = [chunk(content=(text or "")[at : at + 6]) for at in range(0, len(text or ""), 6)]
         opened = [chunk(tool_calls=[{"index": at, **each}]) for at, each in enumerate(calls)]
-        steps = [chunk(role="assistant", content=""), *words, *opened, chunk(ending)]
+        steps = [chunk(role="assistant", content="", **signed), *words, *opened, chunk(ending)]
         if usage and call.body.get("stream_options", {}).get("include_usage"):
             steps.append(envelope([], usage=usage))
         return await streams(*(step | fields for step in steps), DONE)(request, call)
@@ -115,7 +140,11 @@ class Provider:
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         app = web.Application(client_max_size=2**27)
-        app.router.add_post("/v1/chat/completions", self._serve)
+        self.stored = app[STORED] = {}  # Responses, by id.
+        self.side_calls = []  # Those that ask for no reply.
+        app.router.add_post("/v1/{path:chat/completions|responses|messages}", self._serve)
+        app.router.add_post("/v1/{path:messages/count_tokens|responses/input_tokens}", self._count)
+        app.router.add_route("*", "/v1/responses/{id}{action:(/cancel)?}", self._serve_stored)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -133,9 +162,28 @@ class Provider:
     def models_called(self):
         return [call.model for call in self.calls]
 
+    async def _note(self, request, calls):
+        headers = {name.title(): value for name, value in request.headers.items()}
+        calls.append(call := Call(json.loads(await request.read() or "{}"), headers, request.path, dict(request.query)))
+        return call
+
+    async def _count(self, request):
+        await self._note(request, self.side_calls)
+        return web.json_response({"input_tokens": 42})
+
+    async def _serve_stored(self, request):
+        call = await self._note(request, self.side_calls)
+        if not (response := self.stored.get(name := request.match_info["id"])):
+            return await fails(404, f"Response with id '{name}' not found.")(request, call)
+        if request.match_info["action"]:
+            response["status"] = "cancelled"
+        events = replies.response_events(response)
+        return await (streams(*events) if call.query.get("stream") else sends(response))(request, call)
+
     async def _serve(self, request):
-        call = Call(await request.json(), dict(request.headers))
-        self.calls.append(call)
+        call = await self._note(request, self.calls)
+        if (previous := call.body.get("previous_response_id")) and previous not in self.stored:
+            return await fails(400, "Previous response not found.", code="previous_response_not_found")(request, call)
         script = self._scripts[call.model]
         try:
             return await (script.popleft() if script else self.usual[call.model])(request, call)

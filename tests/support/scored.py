@@ -6,7 +6,7 @@ from feedback.settling.settle import settle
 from routing import clock
 from routing.engine.costs import Tokens
 from routing.models import Decision
-from routing.models.decision import FurtherCall
+from routing.models.further_call import FurtherCall
 
 
 def tried(decisions, model, satisfied, cost_usd=0.001):

@@ -38,7 +38,8 @@ def calls_failing(context: AlertContext) -> Iterator[Finding]:
             holds = longer_errors > ORDINARY_FAILURE_RATE * longer_calls
         else:
             holds = _beyond_ordinary(errors, calls)
-        if holds:
+        # An endpoint that rests gets too few calls for their count to show anything.
+        if holds or model.errors.filter(lasting=True, at__gt=context.now - FAULTS_ARE_OVER).exists():
             yield _failing(context, model, latest)
 
 
@@ -62,6 +63,8 @@ def _latest_calls(own: Totals, calls: int) -> Totals:
 def _failing(context: AlertContext, model: LanguageModel, latest: Totals) -> Finding:
     errors, calls = _errors_and_calls(latest)
     unanswered = round(latest.usage.sum("failed"))
+    last = model.errors.filter(counted=True, at__gte=first_start(latest)).order_by("at").last()
+    cause = f" The latest error, at {last.endpoint}: {last.message}" if last else ""
     return Finding(
         kind=AlertKind.CALLS_FAILING,
         severity=Severity.CRITICAL if _beyond_ordinary(unanswered, calls) else Severity.WARNING,
@@ -69,7 +72,7 @@ def _failing(context: AlertContext, model: LanguageModel, latest: Totals) -> Fin
         model=model,
         title=f"{context.task}: calls to {model} are failing",
         change=f"Since {moment(first_start(latest))}, {errors:,} of {counted(calls, 'call')} to {model} failed "
-        f"({errors / calls:.0%}). {counted(unanswered, 'request')} ended there without an answer.",
+        f"({errors / calls:.0%}). {counted(unanswered, 'request')} ended there without an answer.{cause}",
         response="Each decision ranks fallbacks, which the gateway tries by itself and other callers can try in "
         "order. A failed call counts against availability, and never against the model's quality.",
         advice="Check the provider's status, the model's key and its rate limits. Switch the model off to stop all "

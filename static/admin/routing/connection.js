@@ -1,11 +1,11 @@
-// Tries the endpoint as it stands in the form, saved or not.
+// Tries the endpoints as they stand in the form, saved or not.
 document.addEventListener("DOMContentLoaded", () => {
   const hint = document.getElementById("connection");
   const address = document.getElementById("id_base_url");
   if (!hint || !address) return;
 
   const [button, status] = hint.children;
-  address.closest(".form-rows").after(hint);
+  [...document.querySelectorAll("[name$=base_url]")].at(-1).closest("fieldset").after(hint);
   hint.hidden = false;
 
   button.addEventListener("click", async () => {

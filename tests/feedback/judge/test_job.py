@@ -10,7 +10,6 @@ from django.db import connection
 from feedback import tasks
 from feedback.alerts.job import watch
 from feedback.judge import call_loop
-from feedback.judge import job as judging
 from feedback.judge.job import judge
 from feedback.judge.status import JudgeStatus
 from feedback.judge.verdicts import Material, question_for, read_verdict
@@ -23,6 +22,7 @@ from routing.log.erasure import erase_some
 from routing.log.outcomes import outcome_records
 from routing.log.records import write_records
 from routing.models import LanguageModel, Outcome, Task
+from routing.process import spare_calls
 from routing.prompts.messages import Message, ToolCall
 from routing.prompts.tokens import estimate_tokens
 from tests.support.alerting import open_kinds
@@ -40,8 +40,7 @@ def referee(transactional_db, task, small, provider):
     model = make_model("referee", 2.0, base_url=provider.url)
     edit(task, judge_model=model, judge_rubric="Be exact.", audit_rate=1, pinned_model=small)
     provider.usual["referee"] = says(PASS)
-    judging._breakers.clear()
-    judging._quirks.clear()
+    spare_calls._memories.clear()
     return model
 
 
@@ -163,7 +162,7 @@ def test_an_outage_is_reported_and_loses_no_audit(task, referee, provider):
     answered(task, 1)
     for _ in range(5):
         judge()
-        judging._breakers.clear()
+        spare_calls._memories.clear()
     watch()
     assert (status().state, status().waiting, status().spent_usd) == ("failing", 1, 0)
     assert "HTTP 503: Down" in Alert.objects.get(kind="judge_failing").text
@@ -179,12 +178,12 @@ def test_paid_calls_without_a_verdict_show_on_every_page_and_alert(task, referee
     edit(referee, max_concurrency=1)
     provider.script("referee", says(PASS), *[says("The secret plan looks fine.")] * 6, fails(400, "No secret plans"))
     provider.script("referee", fails(400, "No secret plans"))  # It is asked again without structured output.
-    answered(task, 10)
+    answered(task, 8)
     judge()
     watch()
     viewer = client_of("Viewers")
     page, system = text_of(viewer.get("/tasks/support/")), text_of(viewer.get("/system/"))
-    for figure in ("Failing", "Answered 1 ", "Could not be read 6 ", "Refused 1 ", "Waiting 2 ", "of a cap of $5.00"):
+    for figure in ("Failing", "Answered 1 ", "Could not be read 6 ", "Refused 1 ", "Waiting 0 ", "of a cap of $5.00"):
         assert figure in page
     assert "judge FailingIt gives no verdicts for support" in system
     assert "refused a request with HTTP 400" in page and open_kinds() == ["judge_failing"]
@@ -340,3 +339,27 @@ def test_a_tool_call_is_judged_only_if_nothing_continues_it(task, referee, provi
     judge()
     judged = {json.loads(call.body["messages"][1]["content"])["answer"] for call in provider.calls}
     assert judged == {"extract()", "The answer"}
+
+
+def test_a_flagged_audit_blocks_nothing_and_a_refusing_account_loses_none(task, referee, provider):
+    async def moderated(request, call):
+        return await (fails(403, "Nope") if "forbidden" in str(call.body) else says(PASS))(request, call)
+
+    provider.usual["referee"] = moderated
+    answered(task, 4, "A forbidden answer")
+    answered(task, 2)
+    judge()
+    assert (Feedback.objects.filter(satisfied=True).count(), status().waiting) == (2, 0)
+    provider.usual["referee"] = fails(400, "Out of funds")
+    answered(task, 2)
+    judge()
+    assert (status().waiting, status().trouble.error) == (2, "HTTP 400: Out of funds")
+
+
+def test_a_judge_that_refuses_max_tokens_is_asked_by_the_other_name(task, referee, provider):
+    provider.script("referee", fails(400, "Use 'max_completion_tokens' instead."))
+    for _ in range(2):
+        answered(task, 1)
+        judge()
+    assert ["max_tokens" in call.body for call in provider.calls] == [True, False, False]
+    assert Feedback.objects.filter(satisfied=True).count() == 2

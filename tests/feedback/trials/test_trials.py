@@ -16,8 +16,10 @@ from feedback.upkeep.rebuild import rebuild
 from routing import clock
 from routing.engine_inputs import pool_of, state_of
 from routing.models import Decision, Snapshot, TrialRequest
+from routing.process import spare_calls
 from tests.support.chat import TOOLS, Chat, outcome_of, text_in, tool_turn, user
 from tests.support.making import edit, make_model
+from tests.support.protocols import ask
 from tests.support.provider import fails, says, tool_call
 
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100}
@@ -25,7 +27,7 @@ SMALL_USD, VERDICT_USD = (1000 * 0.15 + 100 * 0.6) / 1e6, (1000 * 2 + 100 * 8) /
 
 
 async def referee(request, call):
-    answer = json.loads(call.body["messages"][1]["content"])["answer"]
+    answer = json.loads((call.body.get("messages") or call.body["input"])[-1]["content"])["answer"]
     return await says(json.dumps({"reason": "Read.", "satisfied": "wrong" not in answer}), usage=USAGE)(request, call)
 
 
@@ -35,8 +37,7 @@ def chat(api, web, provider, task, small, large):
     for model in (small, large):
         edit(model, base_url=provider.url)
     provider.usual.update(referee=referee, small=says("A wrong one", usage=USAGE), large=says("Right", usage=USAGE))
-    for known in (judging._breakers, judging._quirks, trials._breakers, trials._quirks):
-        known.clear()
+    spare_calls._memories.clear()
     chat = Chat(web.url, api.secret, web.refresh)
     chat.edit(task, judge_model=make_model("referee", 2.0, base_url=provider.url), judge_daily_cap_usd=100)
     yield chat
@@ -171,7 +172,7 @@ def test_trials_leave_half_of_a_model_to_users(chat, provider, small):
     open_calls = []
 
     async def counting(request, call):
-        open_calls.append(trials._limits._open_calls(small))
+        open_calls.append(sum(spare_calls._limits._own.open_calls.values()))
         return await says()(request, call)
 
     provider.usual["small"] = counting
@@ -192,3 +193,17 @@ def test_at_rollout_0_trials_teach_the_predictor_and_touch_no_user(chat, provide
     examples = DecisionLog(task, Progress.objects.get(), pool_of(task)).examples(100, word_format=2)
     assert (examples.judge.tolist(), set(examples.model), set(examples.output_tokens)) == ([1] * 40, {0}, {100})
     assert state_of(Snapshot.objects.get()).learner.labels[0] >= 30
+
+
+@pytest.mark.parametrize(("asked_in", "judged_in"), [("messages", "responses"), ("responses", "messages")])
+def test_a_trial_is_in_its_requests_protocol_and_the_judge_in_its_own(chat, api, provider, task, asked_in, judged_in):
+    for model in task.models.all():
+        edit(model, protocols=[asked_in])
+    chat.edit(task.judge_model, protocols=[judged_in])
+    ask(api, asked_in, stream=True, headers={"anthropic-beta": "new"})
+    ask(api, asked_in, tools=[{"type": "web_search"}])
+    run_jobs()
+    (tried,) = (call for call in provider.calls if call.model == "small")
+    assert (tried.protocol, "stream" in tried.body, Trial.objects.get().satisfied) == (asked_in, False, False)
+    assert tried.headers.get("Anthropic-Beta") == "new" or tried.body["store"] is False
+    assert {call.protocol for call in provider.calls if call.model == "referee"} == {judged_in}

@@ -4,7 +4,7 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from routing.config.schema import LongPrompts, ModelConfig, TaskConfig
+from routing.config.schema import LongPrompts, ModelConfig, ShortEndpoint, TaskConfig
 from routing.models import ApiKey, LanguageModel, Task
 from routing.models.api_key import digest_of
 
@@ -55,6 +55,7 @@ def test_the_file_has_every_editable_field_with_the_same_default(config, stored,
     editable = {f.name: f for f in [*stored._meta.fields, *stored._meta.many_to_many] if f.editable}
     tables = {"long_prompts"} & config.model_fields.keys()
     in_tables = {f"long_{key}" for _ in tables for key in LongPrompts.model_fields}
+    tables |= ShortEndpoint.model_fields.keys()  # They are stored in `endpoints`.
     assert editable.keys() - {"id", name} == config.model_fields.keys() - tables | in_tables
     for key in config.model_fields.keys() - tables:
         field = config.model_fields[key]

@@ -33,14 +33,14 @@ def never_rests(monkeypatch):
 @pytest.mark.parametrize(
     ("status", "body", "fault"),
     [
-        (400, {"error": {"message": "temperature is too high"}}, Fault.CLIENT),
-        (422, {"detail": [{"msg": "field required"}]}, Fault.CLIENT),
-        (200, {"error": {"message": "Bad schema", "type": "invalid_request_error"}}, Fault.CLIENT),
+        (400, {"error": {"message": "temperature is too high"}}, Fault.REFUSED),
+        (422, {"detail": [{"msg": "field required"}]}, Fault.REFUSED),
+        (200, {"error": {"message": "Bad schema", "type": "invalid_request_error"}}, Fault.REFUSED),
         (400, {"error": {"message": "Too long", "code": "context_length_exceeded"}}, Fault.TOO_LONG),
         (400, {"object": "error", "message": "This model's maximum context length is 8"}, Fault.TOO_LONG),
-        (400, {"error": {"message": "No", "code": "unsupported_parameter"}}, Fault.UNFIT),
-        (400, {"error": "this model does not support tools"}, Fault.UNFIT),
-        (400, [{"error": {"code": 400, "message": "API key not valid."}}], Fault.MISCONFIGURED),
+        (400, {"error": {"message": "No", "code": "unsupported_parameter"}}, Fault.REFUSED),
+        (400, {"error": "this model does not support tools"}, Fault.REFUSED),
+        (400, [{"error": {"code": 400, "message": "API key not valid."}}], Fault.REFUSED),
         (401, None, Fault.MISCONFIGURED),
         (404, None, Fault.MISCONFIGURED),
         (307, None, Fault.MISCONFIGURED),
@@ -98,6 +98,7 @@ def test_a_stream_that_breaks_after_content_ends_in_an_error(chat, provider, sma
 
 def test_a_clients_mistake_comes_back_and_counts_against_nobody(chat, provider):
     provider.usual["small"] = fails(400, "temperature is too high", code="out_of_range", param="temperature")
+    provider.usual["large"] = fails(400, "Bad temperature")
     for stream in (False, True, False, True):
         with pytest.raises(openai.BadRequestError) as refused:
             chat(stream=stream)
@@ -109,7 +110,7 @@ def test_a_clients_mistake_comes_back_and_counts_against_nobody(chat, provider):
     }
     outcome_of(refused.value.request_id)
     settle()
-    assert provider.models_called == ["small"] * 4
+    assert provider.models_called == ["small", "large"] * 4
     assert not any(each.answered or each.failed or each.failed_models for each in Settlement.objects.all())
     assert sum(each.cost_usd for each in Settlement.objects.all()) == 0
 
@@ -137,7 +138,7 @@ def test_a_failing_model_is_rested_and_then_probed(chat, provider, web, small, m
     assert provider.models_called.count("small") == 3
     assert Decision.objects.get(pk=chat.decision).model.name == "large"
     for expected in ("large", "small"):  # The first probe fails, and the second ends the rest.
-        web.state["endpoints"][small].breaker.until = 0
+        web.state["endpoints"].of(small)[0].breaker.until = 0
         for _ in range(2):
             chat()
             assert chat.served_by == expected

@@ -2,15 +2,15 @@ import openai
 import pytest
 
 from routing.engine.costs import Tokens
-from routing.models import LanguageModel
+from routing.upstream.protocols import CHAT
 from routing.upstream.quirks import Quirks
-from routing.upstream.replies import ModelReply, TokenCounts
+from routing.upstream.replies import TokenCounts
 from tests.support.chat import text_in, user
 from tests.support.provider import DONE, USAGE, Gate, chunk, envelope, fails, says, sends, streams, tool_call
 
 
 def usage_of(reported):
-    answer = ModelReply()
+    answer = CHAT.reply({})
     answer.take_whole(envelope([{"message": {"content": "word " * 8}}], usage=reported))
     return answer.usage(lambda: Tokens(77, 0))
 
@@ -75,7 +75,7 @@ def test_geminis_repeated_usage_and_unnumbered_calls_are_put_right(chat, provide
 def test_geminis_error_in_an_array_gets_openais_shape(chat, provider):
     provider.script("small", sends([{"error": {"code": 400, "message": "Bad role", "status": "INVALID"}}], 400))
     with pytest.raises(openai.BadRequestError) as refused:
-        chat()
+        chat(allow="small")
     assert (refused.value.body["message"], refused.value.code) == ("Bad role", "400")
 
 
@@ -90,7 +90,7 @@ def test_azures_empty_choices_and_missing_deltas_crash_no_client(chat, provider)
 def test_anthropic_gets_no_request_for_several_choices(chat, web, small):
     assert not Quirks.at("https://api.anthropic.com/v1").many_choices
     chat(n=1)
-    web.state["endpoints"][small].quirks = Quirks.at("https://api.anthropic.com/v1")
+    web.state["endpoints"].of(small)[0].memory.quirks = Quirks.at("https://api.anthropic.com/v1")
     for choices, expected in ((1, "small"), (2, "large")):
         chat(n=choices)
         assert chat.served_by == expected
@@ -105,7 +105,8 @@ def test_anthropic_gets_no_request_for_several_choices(chat, web, small):
     ],
 )
 def test_the_length_limit_goes_by_the_name_that_the_endpoint_knows(base_url, sent, received):
-    assert Quirks.at(base_url).request_for(LanguageModel(name="m"), {sent: 5}) == {"model": "m", received: 5}
+    Quirks.at(base_url).adapt_chat(request := {sent: 5})
+    assert request == {received: 5}
 
 
 def test_ollama_is_recognised_and_spared_what_it_would_drop(chat, provider):

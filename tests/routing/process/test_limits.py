@@ -5,10 +5,12 @@ import pytest
 from feedback.settling.settle import settle
 from routing.engine.costs import Tokens
 from routing.models import ApiKey, LanguageModel
+from routing.models.address import Address
 from routing.process import limits
 from routing.process.cache.shared import SharedCache
 from routing.process.limits import Limits, OverLimit
 from routing.process.spend import SettledSpend
+from routing.upstream.client import Endpoint
 from tests.support.making import edit
 from tests.support.processes import redis_server
 
@@ -82,7 +84,7 @@ def test_a_bucket_refills_evenly_up_to_a_minutes_worth(monkeypatch):
 @pytest.mark.parametrize("apart", [False, True], ids=["one machine", "two machines"])
 def test_processes_share_their_limits(settings, tmp_path, monkeypatch, apart):
     rated, capped = ApiKey(pk=1, requests_per_minute=5), ApiKey(pk=2, monthly_cap_usd=1)
-    model = LanguageModel(pk=1, max_concurrency=1)
+    model = Endpoint(None, LanguageModel(pk=1), Address("http://a.test", max_concurrency=1), {})
     monkeypatch.setattr("routing.process.cache.remote.WAIT_S", 30)
 
     async def cache(name):

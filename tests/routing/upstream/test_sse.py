@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 from hypothesis import given, settings
@@ -7,15 +7,23 @@ from hypothesis import strategies as st
 from routing.engine.costs import Tokens
 from routing.upstream import sse as events
 from routing.upstream.failures import Failure, failure_from
-from routing.upstream.replies import ModelReply
+from routing.upstream.protocols import PROTOCOLS
 from routing.upstream.sse import EventParser
 
 repeatable = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 lines = st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=12)
 cuts = st.lists(st.integers(0, 200), max_size=30)
 NAMES = "choices delta message content tool_calls function name index finish_reason usage prompt_tokens error code"
+NAMES += " type text id call_id output source signature"
+HOLDERS = ("delta", "item", "response", "message", "content_block", "usage")
+KINDS = ["message_start", "message_delta", "content_block_start", "content_block_delta", "tool_use", "tool_result"]
+KINDS += [f"response.{name}" for name in ("created", "completed", "failed", "output_item.done")] + ["function_call"]
 documents = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "stop", "error"]),
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**63), 2**63)
+    | st.floats()
+    | st.sampled_from(["", "stop", "error", *KINDS]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(NAMES.split()), inner, max_size=4),
     max_leaves=12,
 )
@@ -42,12 +50,16 @@ def test_where_any_bytes_are_cut_changes_nothing(pieces, cuts):
 
 
 @repeatable
-@given(documents, documents, st.integers(200, 599))
-def test_any_json_is_an_answer_or_a_failure(document, part, status):
+@given(documents, documents, st.integers(200, 599), st.sampled_from(KINDS))
+def test_any_json_is_an_answer_or_a_failure(document, part, status, kind):
     failure_from(status, document)
-    for reply in (document, {"choices": [document]}, {"choices": [{"delta": part, "message": part}], "usage": part}):
-        for take in (ModelReply.take_whole, ModelReply.take_chunk):
-            answer = ModelReply()
+    chat = {"choices": [{"delta": part, "message": part}], "usage": part}
+    others = {"type": kind, "content": [part], "output": [part], **dict.fromkeys(HOLDERS, part)}
+    for protocol, reply in product(PROTOCOLS.values(), (document, {"choices": [document]}, chat, others)):
+        for items in ([part], [{"role": "user", "content": [part]}]) if isinstance(part, dict) else ():
+            protocol.read({**others, "tools": part, protocol.items: items})
+        for take in (protocol.reply.take_whole, protocol.reply.take_event):
+            answer = protocol.reply({})
             try:
                 take(answer, reply)
             except Failure:

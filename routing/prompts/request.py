@@ -17,6 +17,13 @@ class RouterRequest:
     max_output_tokens: int = 0
     needs: Sequence[str] = ()  # Names of LanguageModel's abilities.
     many_choices: bool = False
+    protocol: str | None = None  # The one that its endpoint must speak.
+    # What it names that works only where it was made.
+    previous_response: str | None = None
+    stored_conversation: str | None = None
+    files: Sequence[str] = ()
+    signature: str | None = None  # Of its latest signed or encrypted reasoning.
+    account: str | None = None  # The only one that has what it names, where that is known.
     reference: str | None = None
     conversation: str | None = None
     user: str | None = None
@@ -24,3 +31,7 @@ class RouterRequest:
     allow: Sequence[str] | None = None
     retried: bool = False  # An SDK says that it is trying again.
     params: Mapping[str, str] = field(default_factory=dict)  # The caller's names for "allow" and "input", for errors.
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.previous_response or self.stored_conversation or self.files or self.signature)

@@ -1,0 +1,194 @@
+"""OpenAI's Responses API."""
+
+from typing import Any
+
+from routing.prompts.chat import read_message
+from routing.prompts.messages import Message, ToolCall
+from routing.prompts.request import RouterRequest
+from routing.upstream.failures import Failure, Fault, failure_from
+from routing.upstream.protocols.base import Body, Protocol, any_set, plain_messages, tool_types
+from routing.upstream.replies import ModelReply, Reported, count, objects, table
+from routing.upstream.sse import DONE, named_event, write_json
+
+LOGPROBS = "message.output_text.logprobs"
+HELD_BY_PROVIDER = Message("system", "[… earlier messages, which the provider keeps, left out …]")
+_CLIENT_TOOLS = {"function", "custom", "namespace", "computer", "computer_use_preview", "local_shell", "apply_patch"}
+_HELD = ("previous_response_id", "conversation", "prompt")
+_ENDS = ("response.completed", "response.incomplete")
+_NOT_YET_CONTENT = ("message", "reasoning")  # Such an item opens before the model has written anything.
+
+
+def _call(item: dict[str, Any]) -> ToolCall | None:
+    """If the item asks the client to run a tool, or to approve one."""
+    kind = str(item.get("type"))
+    if not (("call_id" in item and kind.endswith("_call")) or kind == "mcp_approval_request"):
+        return None
+    arguments = item.get("arguments", item.get("input", item.get("action") or item.get("operation") or ""))
+    written = arguments if isinstance(arguments, str) else write_json(arguments).decode()
+    return ToolCall(str(item.get("call_id") or item.get("id")), str(item.get("name") or kind), written)
+
+
+def _messages(items: list[dict[str, Any]]) -> list[Message]:
+    """The items of one reply make one message."""
+    messages: list[Message] = []
+    for item in items:
+        if "role" in item:
+            message = read_message(item)
+        elif call := _call(item):
+            message = Message("assistant", "", [call])
+        elif call_id := item.get("call_id") or item.get("approval_request_id"):
+            message = read_message({"role": "tool", "content": item.get("output"), "tool_call_id": call_id})
+        else:
+            continue
+        if message.role == "assistant" and messages and messages[-1].role == "assistant":
+            last = messages.pop()
+            message = Message("assistant", last.text + message.text, [*last.calls, *message.calls])
+        messages.append(message)
+    return messages
+
+
+def _signatures(item: dict[str, Any]) -> list[str]:
+    """Reasoning is sent back encrypted, or else by the id under which the provider keeps it."""
+    if item.get("type") not in ("reasoning", "compaction"):
+        return []
+    names = ("encrypted_content",) if item.get("content") else ("encrypted_content", "id")
+    return [found for name in names if isinstance(found := item.get(name), str) and found]
+
+
+class ResponsesReply(ModelReply):
+    def _reported(self, usage: dict[str, Any]) -> Reported:
+        details = table(usage.get("input_tokens_details"))
+        return Reported(
+            *(count(usage, name) for name in ("input_tokens", "output_tokens", "total_tokens")),
+            *(count(details, name) for name in ("cached_tokens", "cache_write_tokens")),
+            details.get("cache_write_tokens_details"),
+        )
+
+    def take_whole(self, reply: Any) -> None:
+        self.reported_usage = table(table(reply).get("usage"))
+        self._check(reply)
+        if not isinstance(reply.get("output"), list):
+            raise Failure(Fault.BROKEN, "its reply has no output")
+        if (status := reply.get("status")) in ("failed", "cancelled"):
+            raise Failure(Fault.BROKEN, f"its response is {status}")
+        self._adopt(reply)
+        if reply["output"]:  # Some streams close without repeating it.
+            self._said, self._calls, self.logprobs = [], [], []
+        for item in objects(reply["output"]):
+            self._take_item(item)
+            for part in objects(item.get("content")) if item.get("type") == "message" else ():
+                self._said.append(str(part.get("text") or part.get("refusal") or ""))
+                self._refused |= part.get("type") == "refusal"
+                self._take_logprobs(part.get("logprobs"))
+                self._hide_logprobs(part)
+        self._end(table(reply.get("incomplete_details")).get("reason") or status)
+        self.begun, self.finished = self.begun or bool(self.text.strip()), True
+
+    def take_event(self, event: Any) -> bytes:
+        if event is DONE:
+            self.done = True
+            return b""
+        self._check(event)
+        kind = event.get("type")
+        if delta := event.get("delta"):
+            said = kind in ("response.output_text.delta", "response.refusal.delta")
+            (self._said if said else self._unsaid).append(str(delta))
+            self.begun = True
+        elif kind in _ENDS:
+            response = event["response"] = table(event.get("response"))
+            response["output"] = response.get("output") or []
+            self.take_whole(response)
+            self.done = True
+        elif kind == "response.failed":
+            self.reported_usage = table(table(event.get("response")).get("usage"))
+            raise failure_from(200, event.get("response"))
+        elif "response" in event:
+            self._adopt(table(event["response"]))
+            self.begun = self.begun or bool(self.request.get("background"))  # Its client needs the id at once.
+        elif kind == "response.output_item.done":
+            self._take_item(item := table(event.get("item")))
+            for part in objects(item.get("content")):
+                self._hide_logprobs(part)
+        elif kind == "response.output_item.added":
+            self.begun = self.begun or table(event.get("item")).get("type") not in _NOT_YET_CONTENT
+        if event.get("logprobs") or "part" in event:
+            self._hide_logprobs(table(event.get("part")) or event)
+        return named_event(event)
+
+    def _adopt(self, response: dict[str, Any]) -> None:
+        """The client knows a response by its decision's id."""
+        if self.request.get("store") is not False:
+            self.stored_as = str(response.get("id"))
+        response["id"] = self.id
+        if response.get("previous_response_id"):
+            response["previous_response_id"] = self.request.get("previous_response_id")
+
+    def _take_item(self, item: dict[str, Any]) -> None:
+        self.signatures += _signatures(item)
+        if call := _call(item):
+            self._calls.append(call)
+            self.free_text_calls |= item.get("type") != "function_call"
+        self.begun = self.begun or item.get("type") not in _NOT_YET_CONTENT
+
+    def _hide_logprobs(self, holder: dict[str, Any]) -> None:
+        if holder.get("logprobs") and LOGPROBS not in str(self.request.get("include")):
+            holder["logprobs"] = []
+
+
+class Responses(Protocol):
+    name, title, path, items = "responses", "the Responses API", "/responses", "input"
+    limit_fields, reply = ("max_output_tokens",), ResponsesReply
+    _not_repeated = ("stream", "stream_options", "metadata")
+
+    def items_problem(self, body: Body) -> str | None:
+        if isinstance(body.get("input"), str) or (not body.get("input") and any_set(body, *_HELD)):
+            return None
+        return super().items_problem(body) and "it should be text, or a list of one or more objects"
+
+    def read(self, body: Body) -> RouterRequest:
+        given = body.get("input") or []
+        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        lists = (found for item in items if type(found := item.get("content") or item.get("output")) is list)
+        parts = [part for found in lists for part in objects(found)]
+        opening = [read_message({"role": "system", "content": text})] if (text := body.get("instructions")) else []
+        messages = [*opening, *[HELD_BY_PROVIDER] * any_set(body, *_HELD), *_messages(items)]
+        images = [part for part in parts if part.get("type") == "input_image"]
+        request = self._request(body, messages, images, body.get("tools"))
+        request.files = [name for part in parts if isinstance(name := part.get("file_id"), str)]
+        request.signature = next((found[0] for item in reversed(items) if (found := _signatures(item))), None)
+        request.previous_response = str(body.get("previous_response_id") or "") or None
+        if conversation := body.get("conversation"):
+            request.stored_conversation = str(table(conversation).get("id", conversation))
+        return request
+
+    def acts(self, body: Body) -> bool:
+        own_tools, warms = (
+            _CLIENT_TOOLS.issuperset(tool_types(body)),
+            table(body.get("prompt_cache_options")).get("prewarm"),
+        )
+        return any_set(body, "background", "conversation", "prompt") or not own_tools or bool(warms)
+
+    def format_of(self, body: Body) -> Body:
+        return table(table(body.get("text")).get("format"))
+
+    def question(self, asked: Body) -> dict[str, Any]:
+        items = [{"role": each.role, "content": each.text} for each in plain_messages(asked)]
+        body = {"input": items, "max_output_tokens": asked["max_tokens"], "store": False}
+        if shape := asked.get("response_format"):
+            body["text"] = {"format": {"type": "json_schema", **shape["json_schema"]}}
+        return body
+
+    def with_logprobs(self, body: Body) -> Body:
+        included = body.get("include") or []
+        return (
+            body
+            if not isinstance(included, list) or LOGPROBS in included
+            else {**body, "include": [*included, LOGPROBS]}
+        )
+
+    def repeatable(self, body: Body) -> dict[str, Any]:
+        return super().repeatable(body) | {"store": False}
+
+    def error_event(self, status: int, error: Body) -> bytes:
+        # The protocol has these fields at the top, and OpenAI's SDK raises only for an "error".
+        return named_event({**error, "type": "error", "sequence_number": 0, "error": error})
