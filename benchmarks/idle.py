@@ -7,7 +7,7 @@ import argparse
 import time
 
 from benchmarks.serving import row, table
-from benchmarks.stores import add_tasks, cpu_s, opened_installation, traffic, wait_until_quiet
+from benchmarks.stores import add_tasks, opened_installation, total_cpu_s, traffic, wait_until_quiet
 
 
 def main() -> None:
@@ -31,7 +31,9 @@ def main() -> None:
         parts["**All**"] = [server, *server.children()]
 
         def used() -> list[tuple[float, int]]:
-            return [(cpu_s(part), sum(each.io_counters().write_bytes for each in part)) for part in parts.values()]
+            return [
+                (total_cpu_s(part), sum(each.io_counters().write_bytes for each in part)) for part in parts.values()
+            ]
 
         before, began = used(), time.monotonic()
         time.sleep(options.seconds)

@@ -13,6 +13,7 @@ import django
 import numpy as np
 import psutil
 
+from benchmarks.contenders import cpu_s
 from tests.support.processes import Installation, new_installation
 from tests.support.waiting import eventually
 
@@ -67,5 +68,5 @@ def wait_until_quiet() -> None:
     eventually(quiet, timeout_s=600, every_s=0.5)
 
 
-def cpu_s(processes: Sequence[psutil.Process]) -> float:
-    return float(sum(sum(process.cpu_times()[:2]) for process in processes))
+def total_cpu_s(processes: Sequence[psutil.Process]) -> float:
+    return sum(map(cpu_s, processes))

@@ -7,6 +7,7 @@ It needs a quiet machine.
 """
 
 import argparse
+import socket
 import time
 from collections.abc import Callable
 from statistics import median
@@ -14,9 +15,8 @@ from statistics import median
 import psutil
 
 from benchmarks.serving import row, table
-from benchmarks.stores import add_tasks, cpu_s, opened_installation, traffic, wait_until_quiet
+from benchmarks.stores import add_tasks, opened_installation, total_cpu_s, traffic, wait_until_quiet
 from tests.support.processes import Installation, Process
-from tests.support.provider import Gate, Provider, after
 from tests.support.waiting import eventually
 
 HUNG_JUDGES = 20
@@ -30,7 +30,7 @@ def machine_cpu_s() -> float:
 
 def start_worker(installation: Installation) -> Process:
     worker = installation.start("worker")
-    eventually(lambda: cpu_s([worker]) > 0.5 and worker.cpu_percent(0.5) < 20)
+    eventually(lambda: total_cpu_s([worker]) > 0.5 and worker.cpu_percent(0.5) < 20)
     return worker
 
 
@@ -45,15 +45,15 @@ def carry(beat: Process, workers: list[Process], slugs: list[str], requests: int
     for records in traffic(slugs, requests):
         write_records(records)
     ours = [beat, psutil.Process()]
-    before = cpu_s(workers), cpu_s(ours), machine_cpu_s(), time.monotonic()
+    before = total_cpu_s(workers), total_cpu_s(ours), machine_cpu_s(), time.monotonic()
     beat.resume()
     eventually(lambda: oldest_due(clock.now()) is None, timeout_s=600)
-    after = cpu_s(workers), cpu_s(ours), machine_cpu_s(), time.monotonic()
+    after = total_cpu_s(workers), total_cpu_s(ours), machine_cpu_s(), time.monotonic()
     working, driving, machine, took = (end - start for start, end in zip(before, after, strict=True))
     count = len(slugs) * requests
     wait_until_quiet()
     each_ms = [1000 * seconds / count for seconds in (working, machine - working - driving)]
-    round_ms = 1000 * (cpu_s(workers) - before[0]) / len(slugs)
+    round_ms = 1000 * (total_cpu_s(workers) - before[0]) / len(slugs)
     figures = [f"{count / took:,.0f}", *(f"{ms:.3f}" for ms in each_ms), f"{machine / took:.2f}", f"{round_ms:,.0f}"]
     row(f"{len(slugs)} x {requests:,}", len(workers), f"{took:.1f}", *figures)
 
@@ -86,8 +86,10 @@ def probe(label: str, slug: str, goes_on: Callable[[int], bool] = lambda done: d
 
 
 def delays(installation: Installation, scale: float) -> None:
+    from feedback.models import JudgeCall
     from routing.log.records import write_records
     from routing.models import LanguageModel, Task
+    from slarconsole.server.serving import address_of
 
     (quiet,), (large,), size = add_tasks("quiet", 1), add_tasks("large", 1), round(30_000 * scale)
     for records in traffic([large], size):
@@ -99,17 +101,16 @@ def delays(installation: Installation, scale: float) -> None:
     probe(f"A task of {size:,} decisions is rebuilt", quiet, lambda _: rebuild.poll() is None)
     assert rebuild.returncode == 0, rebuild.output()
 
-    provider, hung = Provider(), add_tasks("hung", HUNG_JUDGES, audit_rate=1)  # type: ignore[no-untyped-call]
-    provider.usual["hung"] = after(gate := Gate())  # type: ignore[no-untyped-call]
-    judge = LanguageModel.objects.create(
-        name="hung", base_url=provider.url, input_usd_per_mtok=1, output_usd_per_mtok=1
-    )
-    Task.objects.filter(slug__in=hung).update(judge_model=judge)
-    for records in traffic(hung, 1):
-        write_records(records)
-    eventually(lambda: len(provider.calls) >= HUNG_JUDGES - 1)  # A simulated answer may have failed.
-    probe(f"{len(provider.calls)} tasks' judges hang", quiet)
-    gate.set()
+    with socket.create_server(("127.0.0.1", 0)) as deaf:  # It takes connections, and never answers.
+        prices = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 1}
+        judge = LanguageModel.objects.create(name="hung", base_url=address_of(deaf), **prices)
+        hung = add_tasks("hung", HUNG_JUDGES, audit_rate=1)
+        Task.objects.filter(slug__in=hung).update(judge_model=judge)
+        for records in traffic(hung, 3):
+            write_records(records)
+        called = JudgeCall.objects.filter(called_at__isnull=False).values("task").distinct()
+        eventually(lambda: called.count() == HUNG_JUDGES)
+        probe(f"{HUNG_JUDGES} tasks' judges hang", quiet)
 
 
 def main() -> None:

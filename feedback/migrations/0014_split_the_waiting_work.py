@@ -25,7 +25,7 @@ def upgrade(apps: Any, schema_editor: Any) -> None:
             by_task = defaultdict(list)
             for decision in mark.decisions:
                 by_task[tag_of(UUID(decision)).task_id].append(decision)
-            parts = [(task_id, ids, []) for task_id, ids in by_task.items() if task_id in judges]
+            parts: list[Any] = [(task_id, ids, []) for task_id, ids in by_task.items() if task_id in judges]
             split += [
                 marks.model(id=new_id(mark.due_at), due_at=mark.due_at, task_id=pk, decisions=ids, references=names)
                 for pk, ids, names in [*parts, (0, [], mark.references)]

@@ -1,20 +1,18 @@
 """Many rows in one statement. The ORM's bulk_create spends more time on a decision than deciding it does."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import orjson
-from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.expressions import RawSQL
 
 SQLITE_ROWS = 100  # A full statement's text repeats, so SQLite compiles it once.
 
-Row = TypeVar("Row")
 Convert = Callable[[Any], Any]
 
 
@@ -99,13 +97,6 @@ def insert(
             statement = f"{head} VALUES {', '.join([one] * len(chunk))} {tail}"
             with connection.wrap_database_errors:
                 connection.connection.execute(statement, [value for row in chunk for value in row])
-
-
-def streamed(rows: models.QuerySet[Any, Row], at_once: int) -> Iterator[Row]:
-    """For more rows than fit in memory. Behind PgBouncer, a cursor lasts only as long as its transaction."""
-    on_postgres = connections[rows.db].vendor == "postgresql"
-    with transaction.atomic(rows.db) if on_postgres else nullcontext():  # On SQLite, it would take the write lock.
-        yield from rows.iterator(at_once)
 
 
 def among(ids: Iterable[UUID]) -> RawSQL:
