@@ -17,17 +17,23 @@ def pool_of(task: Task) -> tuple[LanguageModel, ...]:
 
 def terms_of(task: Task, pool: Sequence[LanguageModel]) -> Terms:
     named = next((at for at, model in enumerate(pool) if model.pk == task.safe_model_id), None)
-    judge = task.judge_model if task.judge_model and task.judge_model.available else None
+    judge = _price_of(task.judge_model)
     return Terms(
         target=task.target or USUAL_LEVEL,
         max_drop=task.max_drop,
-        judge=JudgePrice(0, judge.input_usd_per_mtok, judge.output_usd_per_mtok) if judge else None,
+        judge=judge,
+        cascade=task.cascade,
+        verifier=_price_of(task.verifier_model) if task.cascade else None,
         trials=task.runs_trials and judge is not None,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,
         pool=tuple(PoolModel(model.engine_key, model.prices) for model in pool),
         safe=safe_place([model.prices for model in pool], named),
     )
+
+
+def _price_of(model: LanguageModel | None) -> JudgePrice | None:
+    return JudgePrice(0, model.input_usd_per_mtok, model.output_usd_per_mtok) if model and model.available else None
 
 
 def state_of(snapshot: Snapshot, learner: Learner | None = None) -> State:

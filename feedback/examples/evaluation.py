@@ -19,11 +19,13 @@ from routing.engine.costs import JudgePrice, Tokens
 from routing.engine_inputs import pool_of
 from routing.formatting import usd
 from routing.models import LanguageModel, StoreText, Task
+from routing.prompts.answers import final_answer
 from routing.replay.records import TraceLine
 
 DEFAULT_CAP_USD = 5.0
 DEFAULT_MAX_TOKENS = 4096
 MOST_MAX_TOKENS = 1_000_000
+MAX_ANSWER_CHARS = 200  # Longer replies are seldom the same, and would stand in the results twice.
 USUAL_REPLY_TOKENS = 400  # Assumed for a model until it has answered.
 JUDGED_FIELDS = ("satisfied", "judge_digest", "text")
 
@@ -143,7 +145,7 @@ class Evaluation:
             {
                 "messages": prompt.messages,
                 "model_labelled_by": self.judge.name,
-                "outcomes": {model.name: _outcome(reply) for model, reply in scored.items()},
+                "outcomes": {model.name: _outcome(reply, self.task) for model, reply in scored.items()},
             }
             for prompt in self.prompts
             if (scored := self.scored(prompt))
@@ -168,8 +170,11 @@ def _judge_of(task: Task) -> LanguageModel:
     return judge
 
 
-def _outcome(reply: PaidReply) -> dict[str, Any]:
+def _outcome(reply: PaidReply, task: Task) -> dict[str, Any]:
     counts = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
     outcome: dict[str, Any] = {"score": int(bool(reply.satisfied))}
     outcome |= {name: round(getattr(reply, name)) for name in counts}
-    return outcome if reply.text is None else outcome | {"response": reply.text}
+    if reply.text is None:
+        return outcome
+    answer = final_answer(reply.text, task.answer_pattern)
+    return outcome | {"response": reply.text} | ({"answer": answer} if len(answer) <= MAX_ANSWER_CHARS else {})

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 
@@ -126,7 +127,15 @@ def _examples(
                 cached_tokens=cached,
                 cache_write_tokens=written,
                 output_tokens=output,
+                answer_digest=_answer_digest(digest, trace.answers[first][at]),
+                confidence=None if trace.confidence is None or np.isnan(own := trace.confidence[first, at]) else own,
             )
+
+
+def _answer_digest(prompt_digest: str, answer: object) -> int | None:
+    if answer in (None, ""):
+        return None
+    return int.from_bytes(blake2b(f"{prompt_digest}{answer!r}".encode(), digest_size=6).digest())
 
 
 def _store(examples: Iterator[Example]) -> int:

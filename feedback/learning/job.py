@@ -70,7 +70,7 @@ def retrain(tasks: Iterable[Task]) -> None:
 
 def _learners() -> QuerySet[Task]:
     tasks = Task.objects.filter(retired=False)
-    return tasks.select_related("snapshot", "progress", "judge_model").prefetch_related("models")
+    return tasks.select_related("snapshot", "progress", "judge_model", "verifier_model").prefetch_related("models")
 
 
 def _window_shrinks_at(task: Task, now: datetime) -> datetime | None:

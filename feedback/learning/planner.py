@@ -7,6 +7,8 @@ from feedback.learning.training_log import DecisionLog
 from feedback.models import Progress
 from feedback.rollups.read import window_totals
 from routing import clock
+from routing.engine.inputs import Terms
+from routing.engine.learner import Learner
 from routing.engine.planner import Plan, Prospect, plan
 from routing.engine_inputs import pool_of, state_of, terms_of
 from routing.models import LanguageModel, Snapshot, Task
@@ -16,6 +18,8 @@ from routing.models import LanguageModel, Snapshot, Task
 class TaskPlan(Plan):
     pool: tuple[LanguageModel, ...]  # In the order of `models`, and of each point's `shares`.
     pinned: Prospect | None  # What the task gets today instead of `today`, while a pin is in force.
+    terms: Terms
+    learner: Learner
 
     @property
     def cost_today(self) -> float:
@@ -38,8 +42,11 @@ def plan_for(task: Task, models: Iterable[LanguageModel] | None = None) -> TaskP
         return None
     progress = Progress.objects.filter(task=task).first() or Progress(task_id=task.pk)
     window, log = window_totals([task], clock.now())[task.pk], DecisionLog(task, progress, pool)
-    planned = plan(state, terms_of(task, pool), log, window.sla.assess(), window.control.assess().audits)
+    terms = terms_of(task, pool)
+    planned = plan(state, terms, log, window.sla.assess(), window.control.assess().audits)
     if planned is None:
         return None
     by_model: dict[int | None, Prospect] = dict(zip((model.pk for model in pool), planned.models, strict=True))
-    return TaskPlan(**vars(planned), pool=pool, pinned=by_model.get(task.pinned_model_id))
+    return TaskPlan(
+        **vars(planned), pool=pool, pinned=by_model.get(task.pinned_model_id), terms=terms, learner=state.learner
+    )

@@ -23,6 +23,8 @@ class Example(models.Model):
     cached_tokens = models.FloatField(default=0)
     cache_write_tokens = models.FloatField(default=0)
     output_tokens = models.FloatField()
+    answer_digest = models.BigIntegerField(null=True)  # The same for the models that agreed on this prompt.
+    confidence = models.FloatField(null=True)
 
     class Meta:
         constraints = [

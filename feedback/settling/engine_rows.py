@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from routing.engine.cascade.drafts import Drafts
 from routing.engine.inputs import NO_LABEL, Rows
 from routing.engine.words import Words
 
@@ -77,6 +78,7 @@ def engine_rows(columns: Columns, model: NDArray[np.int64], words: Words | None 
         example=np.zeros(len(model), bool),
         score=np.full(len(model), np.nan),
         difficulty=columns["difficulty"],
+        drafts=Drafts.none(len(model)).values,
         words=words,
         **{name: columns.get(name, np.full(len(model), np.nan)) for name in SIZES},
     )

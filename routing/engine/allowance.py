@@ -13,6 +13,7 @@ AFFORDABLE = 0.015  # The satisfaction that one model's being that bad may cost.
 SLACK_USED = 0.9  # The share of the safe model's sure lead over the target that may be risked as well.
 PROBATION = 1_000  # Turns after a model has joined a running task.
 PROBATION_SHARE = 0.03
+MAY_REPLACE = 0.5  # A model with this allowance may replace a reply.
 WEAK = 0.08  # Under the target.
 
 # A young task's satisfaction so far must stay within this much of the target, or of the safe model.
@@ -85,8 +86,8 @@ class YoungTask:
         on_safe = self._sums(frontier.satisfaction, np.full(len(each), self.safe))
         safe_cost, options = float(frontier.cost[:, self.safe].mean()), []
         for raised in np.maximum(price, frontier.max_price * 1e-4 * (PRICE_RISES > 1)) * PRICE_RISES:
-            chosen = frontier.choices(raised)
-            off_safe, cost = self._sums(frontier.satisfaction, chosen), float(frontier.cost[each, chosen].mean())
+            chosen = (planned := frontier.planned(raised)).choices(raised)
+            off_safe, cost = self._sums(planned.satisfaction, chosen), float(planned.cost[each, chosen].mean())
             lead, pull, noise = (
                 self.routed * so_far + ahead * (np.multiply.outer(SHARES, off) + np.multiply.outer(1 - SHARES, on))
                 for so_far, off, on in zip(*(vars(sums).values() for sums in (past, off_safe, on_safe)), strict=True)

@@ -9,7 +9,6 @@ from routing.engine.state import AuditPlan
 OPENING_AUDITS = 50  # Drawn at once, so that a new task is verified as soon as they are answered.
 OPENING_URGENCY = 0.5
 WINDOW_AUDITS = 60  # Twice what an estimate needs, so that chance never leaves a quiet task's window short.
-HEAVY_UNTIL = 30  # Labels. Until a model has this many, each of its answers is audited.
 ADVANCE_UNTIL = 10_000  # A task may draw the audits of this many answers in advance.
 OVERDRAFT = 200
 REPAID_OVER = 2_000

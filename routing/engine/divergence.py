@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from routing.engine.cascade.drafts import Drafts
 from routing.engine.cusum import peak, quality_log_ratios, reporting_log_ratios
 from routing.engine.inputs import Log, Rows, Terms
 from routing.engine.labels import Labels
@@ -67,7 +68,8 @@ def _tested_from(watch: Watch, learner: Learner, counted: int) -> dict[str, int]
 def _test(watch: Watch, terms: Terms, rows: Rows, counted: int, caution: float) -> tuple[Watch, Divergence] | None:
     """The best supported change, if any test has fired."""
     starts = np.array([watch.tested_from.get(key, np.inf) for key in terms.keys] + [np.inf])
-    rows = rows[rows.ordinal >= starts[rows.model]]
+    # A well-known model may still be new to answering after such drafts.
+    rows = rows[(rows.ordinal >= starts[rows.model]) & ~(Drafts(rows.drafts).doubt > TRUSTED_ERROR)]
     if not len(rows):
         return None
     labels = Labels.of(rows)

@@ -8,6 +8,7 @@ from routing.engine import audits, trials
 from routing.engine.arrays import Bools, Floats
 from routing.engine.assessment import Assessment
 from routing.engine.inputs import Counts, Terms
+from routing.engine.learner import KNOWN_BY
 from routing.engine.state import MAX_PACE, AuditPlan, Divergence
 
 URGENT_ON_SAFE_MODEL = 1.0  # Each request that waits for a trial is then paid for at the safe model's price.
@@ -52,7 +53,7 @@ def plan_evidence(
         (wanted > 0) * (URGENT_ON_SAFE_MODEL if on_safe_model else URGENT), (opening > 0) * audits.OPENING_URGENCY
     )
     tried = terms.trials and counts.trials_arrive
-    heavy = np.where(is_safe, SAFE_AUDITED * (measure_safe and not tried), labels < audits.HEAVY_UNTIL)
+    heavy = np.where(is_safe, SAFE_AUDITED * (measure_safe and not tried), labels < KNOWN_BY)
     unexplained = {each.model_key for each in divergences if each.cause == "unknown"}
     heavy = np.maximum(heavy, [UNEXPLAINED_AUDITED * (key in unexplained) for key in terms.keys])
     room = bool(terms.audit_rate) and audits.has_room(terms.audit_rate, assessment)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
+from routing.engine.cascade.drafts import Drafts
 from routing.engine.costs import JudgePrice, Prices
 from routing.engine.words import Words
 
@@ -41,6 +42,8 @@ class Terms:
     max_drop: float | None = None  # The target is then this far under the safe model's satisfaction.
     judge: JudgePrice | None = None  # Where a judge answers the audits.
     trials: bool = False  # Other models can be tried on audited requests.
+    cascade: bool = False  # A draft may be read, and replaced.
+    verifier: JudgePrice | None = None
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -65,6 +68,9 @@ class Requests:
     def __len__(self) -> int:
         return len(self.input_tokens)
 
+    def __getitem__(self, index: Index) -> "Requests":
+        return Requests(self.words[index], self.input_tokens[index], self.repeated[index])
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -86,7 +92,7 @@ class Rows:
     capped: Bools  # Its user had reached the daily cap, so neither a rating nor silence is evidence.
     reviewer: Ints
     judge: Ints
-    example: Bools  # A reply that no user saw: from a trial, which the judge scored, or from a file.
+    example: Bools  # A reply that no user saw: a trial or a replaced draft, which the judge scored, or from a file.
     score: Floats  # From a file. NaN in every other row.
     difficulty: Floats  # The pool's mean predicted chance of failing.
     input_tokens: Floats  # This and the next are as in `Requests`.
@@ -98,6 +104,7 @@ class Rows:
     cached_tokens: Floats
     written_tokens: Floats
     output_tokens: Floats  # NaN when never reported.
+    drafts: Floats  # The values of a `Drafts`. The tokens above are those of the reply that was delivered.
     words: Words | None = None
 
     def __len__(self) -> int:
@@ -143,7 +150,9 @@ def example_rows(count: int, **columns: Any) -> Rows:
         "estimated_tokens": columns["input_tokens"],
     }
     words = columns.pop("words")
-    return Rows(**{name: np.broadcast_to(column, count) for name, column in (defaults | columns).items()}, words=words)
+    drafts = columns.pop("drafts") if "drafts" in columns else Drafts.none(count).values
+    full = {name: np.broadcast_to(column, count) for name, column in (defaults | columns).items()}
+    return Rows(**full, drafts=drafts, words=words)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from routing.engine.arrays import Floats
+from routing.engine.arrays import Bools, Floats
+from routing.engine.cascade.reader import Reader
 from routing.engine.features import FEATURES, Projection
 from routing.engine.inputs import Terms
 from routing.engine.lengths import USUAL_TOKENS
@@ -13,6 +14,8 @@ from routing.engine.regression import sigmoid
 from routing.engine.satisfaction import MODEL_SD, Fit, prior_levels
 from routing.engine.token_habits import TokenHabits
 from routing.engine.words import WORD_FORMAT
+
+KNOWN_BY = 30  # Labels. Until a model has this many, each of its answers is audited.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Learner:
     lengths: Floats  # [models, features], of log output tokens.
     habits: TokenHabits
     labels: Floats  # [models]: what the evidence on each is worth in verdicts, since it last changed.
+    reader: Reader | None = None  # Where drafts have been read, or the application rejects replies.
     word_format: int = WORD_FORMAT  # Of the counts that it reads.
     projected_at: int = 0  # How many decisions the task had when the projection was fitted.
     trained_at: int = 0
@@ -75,4 +79,16 @@ class Learner:
             lengths=blend @ self.lengths,
             habits=habits,
             labels=known @ self.labels,
+            reader=None,
         )
+
+
+def reader_for(terms: Terms, learner: Learner) -> Reader | None:
+    """A cascade that was switched off makes no plans, even before the next training."""
+    if learner.reader is None or terms.cascade:
+        return learner.reader
+    return replace(learner.reader, stages=learner.reader.stages[:0])
+
+
+def known_models(terms: Terms, learner: Learner) -> Bools:
+    return (learner.labels >= KNOWN_BY) | (np.arange(len(terms.pool)) == terms.safe)

@@ -41,7 +41,11 @@ def update(
     watch = _note_newcomers(watch, terms, learner, counted)
     changed = watch.changes != previous.steering.watch.changes
     if stale or changed or learner.keys != terms.keys or is_due(training, now):
-        learner, training = train(learner, terms, log, watch, counted, rng, stale=stale, changed=changed), now
+        price = previous.steering.price
+        learner, training = (
+            train(learner, terms, log, watch, counted, rng, stale=stale, changed=changed, price=price),
+            now,
+        )
     outlook = outlook_for(terms, learner, assessment, watch, counts, log)
     # Before any traffic is routed, the control group's audits are those that there are to plan.
     audited = assessment if assessment.answers else others

@@ -4,16 +4,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from routing.engine.allowance import PROBATION, SURE, YOUNG, YoungTask, earned, worst_losses
+from routing.engine.allowance import MAY_REPLACE, PROBATION, SURE, YOUNG, YoungTask, earned, worst_losses
 from routing.engine.arrays import Floats
 from routing.engine.assessment import Z_95, Assessment
+from routing.engine.cascade.drafts import NOBODY, Drafts
+from routing.engine.cascade.plans import gains_by_price
 from routing.engine.evidence_plan import needs_safe_labels
 from routing.engine.exploration import Exploration, boldness
 from routing.engine.forecast import Forecast, Forecaster
 from routing.engine.inputs import USUAL_LEVEL, Counts, Log, Rows, Terms
-from routing.engine.learner import Learner
+from routing.engine.learner import Learner, reader_for
 from routing.engine.policy import opening_state
-from routing.engine.pricing import Frontier, best_value, goal_for
+from routing.engine.pricing import Frontier, best_value, flattery, goal_for
 from routing.engine.regression import sigmoid
 from routing.engine.state import Watch
 from routing.engine.training import EXAMPLE_ROWS, sample_of_prompts
@@ -68,21 +70,28 @@ def outlook_for(
     goal = goal_for(replace(terms, target=target), assessment, learner, safe_error * (terms.max_drop is not None))
     bold = boldness(terms, assessment, watch, counts.counted)
     exploration = Exploration.of(learner, bold, counts.counted)
-    frontier = Frontier.of(forecast, exploration)
-    price = free_price = frontier.price_for(goal, age=counts.routed, error=error)
-
     levels = forecast.satisfaction.mean(axis=0)
     losses = worst_losses(levels, learner.labels, terms.safe)
     # Only while the safe model has the traffic does its lead pay for another's trial.
     lead = (safe_level - SURE * safe_error - target) * (is_young and not watch.joined_at)
     on_probation = np.array([counts.counted < watch.joined_at.get(key, -PROBATION) + PROBATION for key in terms.keys])
     allowance = np.where(is_safe, 1, earned(levels, losses, target, lead, on_probation))
+    gains = gains_by_price(reader_for(terms, learner), forecast, rows[-PRICING_ROWS:], allowance >= MAY_REPLACE)
+    goal += flattery(assessment) if gains else 0
+    frontier = Frontier.of(forecast, exploration, gains)
+    price = free_price = frontier.price_for(goal, age=counts.routed, error=error)
     if (allowance < 1).any():
-        frontier = Frontier.of(forecast, exploration.within(allowance, counts.counted))
+        frontier = Frontier.of(forecast, exploration.within(allowance, counts.counted), gains)
         price = max(frontier.price_for(goal, age=counts.routed, error=error), free_price * (lead > 0))
     off_safe = 1.0
     if is_young:
         so_far = forecaster.forecast(rows.requests) if len(rows) > PRICING_ROWS else forecast
+        if reader := reader_for(terms, learner):
+            seen, _ = reader.log_odds(so_far.log_odds, so_far.features, drafts := Drafts(rows.drafts))
+            read = (drafts.drafted | (drafts.rejected != NOBODY))[:, None] & (
+                rows.model[:, None] == np.arange(len(is_safe))
+            )
+            so_far = replace(so_far, satisfaction=np.where(read, sigmoid(seen), so_far.satisfaction))
         served = rows.routed & (rows.model >= 0)
         young = YoungTask(so_far, rows.model, served, counts.routed, covariance, losses, terms.safe, target)
         price, off_safe = young.safe_start(frontier, price)
@@ -90,9 +99,11 @@ def outlook_for(
         off_safe = min(off_safe, 1 - KEPT_ON_SAFE_MODEL)
 
     chosen, doubt = frontier.choices(price), np.sqrt(np.diag(covariance))
-    usual = best_value(frontier.charged, sigmoid(forecast.log_odds + exploration.lean), price)
-    dearly = best_value(forecast.cost, forecast.satisfaction, frontier.max_price)
-    reachable = float(forecast.satisfaction[np.arange(len(dearly)), dearly].mean())
+    now, top = frontier.planned(price), frontier.planned(frontier.max_price)
+    leaning = sigmoid(forecast.log_odds + exploration.lean) + now.satisfaction - forecast.satisfaction
+    usual = best_value(now.charged, leaning, price)
+    dearly = best_value(top.cost, top.satisfaction, frontier.max_price)
+    reachable = float(top.satisfaction[np.arange(len(dearly)), dearly].mean())
     return Outlook(
         target=target,
         price=price,
@@ -105,5 +116,5 @@ def outlook_for(
         exploration_rate=off_safe * float(np.mean(usual != chosen)),
         reachable=reachable,
         reachable_at_best=max(reachable + error, float(sigmoid(forecast.log_odds + Z_95 * doubt).mean(axis=0).max())),
-        prospects=Prospects(forecast, free_price, doubt),
+        prospects=Prospects(forecast, free_price, doubt, gains(free_price) if gains else None),
     )

@@ -7,11 +7,11 @@ import numpy as np
 
 from routing.engine.arrays import Floats
 from routing.engine.assessment import MIN_AUDITS, Z_95, Assessment
-from routing.engine.audits import HEAVY_UNTIL
+from routing.engine.cascade.plans import gains_by_price
 from routing.engine.exploration import Exploration, doubt_of
 from routing.engine.forecast import Forecast, Forecaster
 from routing.engine.inputs import Log, Terms
-from routing.engine.learner import Learner
+from routing.engine.learner import Learner, known_models, reader_for
 from routing.engine.outlook import recent_prompts, safe_model_level
 from routing.engine.pricing import GROWN, MIN_PRICE, Frontier, best_value, goal_for
 from routing.engine.regression import sigmoid
@@ -103,7 +103,8 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
     if not len(recent := recent_prompts(log, learner, SAMPLE_ROWS)):
         return None
     forecast = forecaster.forecast(recent.requests)
-    frontier = Frontier.of(forecast, Exploration.of(learner, {}, seed=0))
+    gains = gains_by_price(reader_for(terms, learner), forecast, recent, known_models(terms, learner))
+    frontier = Frontier.of(forecast, Exploration.of(learner, {}, seed=0), gains)
     prices = np.append(MIN_PRICE, frontier.max_price * np.geomspace(1e-5, 1, PRICES))
     from_examples = bool(recent.imported.any())
     if from_examples:  # For prompts like the file's. How far live traffic differs from them is not known yet.
@@ -140,8 +141,10 @@ def plan(state: State, terms: Terms, log: Log, assessment: Assessment, control_a
 
 def _curve(frontier: Frontier, prices: Floats, level_covariance: Floats, least_error: float) -> Curve:
     requests, models = frontier.cost.shape
-    chosen = np.array([frontier.choices(price) for price in prices])
-    cost, satisfaction = (values[np.arange(requests), chosen] for values in (frontier.cost, frontier.satisfaction))
+    planned = [frontier.planned(price) for price in prices]
+    chosen = np.array([each.choices(price) for each, price in zip(planned, prices, strict=True)])
+    by_price = np.array([(each.cost, each.satisfaction) for each in planned]).swapaxes(0, 1)
+    cost, satisfaction = by_price[:, np.arange(len(prices))[:, None], np.arange(requests), chosen]
     # How far mean satisfaction moves with each model's level, which carries the levels' doubt over to it.
     pull = np.array([np.bincount(c, p * (1 - p), models) for c, p in zip(chosen, satisfaction, strict=True)]) / requests
     error = np.sqrt(np.einsum("pm,mn,pn->p", pull, level_covariance, pull))
@@ -163,7 +166,7 @@ def _prospects(terms: Terms, forecast: Forecast, learner: Learner, prices: Float
     levels = np.transpose([sigmoid(forecast.log_odds + side * reach).mean(axis=0) for side in (0, -1, 1)]).tolist()
     for model, key in enumerate(terms.keys):
         share = peak_share(model, forecast.satisfaction)
-        worth: Worth = "earns" if model == terms.safe or learner.labels[model] >= HEAVY_UNTIL else "unproven"
+        worth: Worth = "earns" if known_models(terms, learner)[model] else "unproven"
         if share < EARNING_SHARE:
             at_best = sigmoid(forecast.log_odds + Z_95 * doubt * (np.arange(len(doubt)) == model))
             worth = "never" if peak_share(model, at_best) < EARNING_SHARE else "unproven"

@@ -1,20 +1,23 @@
 """Choosing a model for each request."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from routing.engine.allowance import MAY_REPLACE
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.assessment import Assessment
 from routing.engine.audits import audit_probability
+from routing.engine.cascade.planning import Planning, after_rejections
+from routing.engine.cascade.review import Drafting
 from routing.engine.costs import TOKENS_PER_PRICE
 from routing.engine.evidence_plan import plan_evidence
 from routing.engine.exploration import DRAWS, Exploration
 from routing.engine.forecast import Forecaster
 from routing.engine.inputs import Counts, Requests, Terms
-from routing.engine.learner import Learner
+from routing.engine.learner import Learner, reader_for
 from routing.engine.lengths import USUAL_TOKENS
 from routing.engine.pricing import MIN_PRICE
 from routing.engine.regression import sigmoid
@@ -27,6 +30,7 @@ OPENING_PRICE_OVER_MEDIAN = 5.0
 CLOSED_USD = 1e9  # A closed model is chosen only where a request allows no open one, and then the likeliest is.
 
 _REASONS = np.array(["best_value", "unproven", "unverified", "explored"])
+_BEST_VALUE, _UNPROVEN, _UNVERIFIED, _EXPLORED = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class Choices:
     cost: Floats  # USD for the whole turn.
     tokens: tuple[Floats, Floats, Floats, Floats]  # As in `Forecast`.
     score: Floats  # Lower is better; it ranks the fallbacks.
+    drafting: Drafting | None = None
 
 
 class Policy:
@@ -61,6 +66,7 @@ class Policy:
         exploration = Exploration.of(learner, steering.boldness, steering.counted).within(allowance, steering.counted)
         self._lean, self._draws, self._closed = exploration.lean, exploration.draws, exploration.closed
         self._any_closed, self._open_share = bool(self._closed.any()), np.minimum(allowance * DRAWS, 1)
+        self._reader, self._may_replace = reader_for(terms, learner), allowance >= MAY_REPLACE
         self._least_audited = self._by_model(steering.audits.by_model)
         self._trial_rates = self._by_model(steering.trials) * terms.trials
         self.price = max(steering.price, MIN_PRICE)
@@ -82,15 +88,27 @@ class Policy:
         served_since: int = 0,
         explore: Bools | None = None,
         surcharge: Floats | None = None,
+        may_draft: Bools | None = None,
+        rejected: Ints | None = None,
     ) -> Choices:
         """Choose among each request's `allowed` models, of which there must be one.
 
         `served_since` counts the turns since the state was made, so that what it grants runs out even if learning
         has stalled. `explore` can forbid a request's exploration, and `surcharge` adds USD to a model's cost.
+        `may_draft` marks the requests whose reply can be read before it is delivered, and `rejected` names the
+        model whose reply to this request the application has rejected, or NOBODY.
         """
         forecast = self._forecaster.forecast(requests)
         each, luck = np.arange(len(requests)), rng.random((3, len(requests)))
+        if self._reader and rejected is not None:
+            forecast = after_rejections(self._reader, forecast, rejected)
         charged = forecast.cost if surcharge is None else forecast.cost + surcharge
+        planning = None
+        if self._reader or may_draft is not None:
+            usable, priced = allowed & self._may_replace, replace(forecast, cost=charged)
+            # Its own stream, so that a replay draws the same audits with the cascade as without.
+            planning = Planning(self._reader, priced, self.price, usable, may_draft, rejected, rng.spawn(1)[0])
+            charged = charged + planning.gains.cost - self.price * planning.gains.satisfaction
         cost = np.where(allowed, charged, np.inf)
         score = charged - self.price * sigmoid(forecast.log_odds + self._lean)
         shifts = self._draws if explore is None else np.where(explore[:, None, None], self._draws, self._lean)
@@ -98,7 +116,7 @@ class Policy:
         usual = np.where(allowed, score, np.inf).argmin(axis=1)
         if self._any_closed:
             drawn = np.where(self._closed & allowed[:, None], CLOSED_USD * (2 - forecast.satisfaction[:, None]), drawn)
-        chances = self._chances(drawn.argmin(axis=2), cost, explore)
+        chances = self._chances(drawn.argmin(axis=2), np.where(allowed, forecast.cost, np.inf), explore)
         unverified = self._unverified(each + served_since)
         if unverified is not None:
             safest = self._safest(allowed, forecast.satisfaction)
@@ -109,15 +127,20 @@ class Policy:
         model = (cumulative > luck[0, :, None] * cumulative[:, -1:]).argmax(axis=1)
         # Where its best guess is a model that has not earned the request, it takes a safer one. That explores nothing.
         held_back = (model != usual) & (self._closed[-1, usual] & ~self._closed[-1, model])
-        reason = np.where(held_back, 1, 3 * (model != usual))
+        reason = np.where(held_back, _UNPROVEN, np.where(model == usual, _BEST_VALUE, _EXPLORED))
         if unverified is not None:
-            reason = np.where(unverified, np.where(model == safest, 2, 3), reason)
+            reason = np.where(unverified, np.where(model == safest, _UNVERIFIED, _EXPLORED), reason)
         audit_chance = np.maximum(self.audit_probability(each + served_since), self._least_audited[model])
         audit = luck[1] < audit_chance
+        drafting = None
+        if planning and may_draft is not None:
+            planned, judged = (reason == _BEST_VALUE) | (reason == _UNPROVEN), audit & (self._terms.judge is not None)
+            drafting, trying = planning.drafting(model, planned, judged, explore)
+            reason = np.where(trying, _EXPLORED, reason)
         return Choices(
             model=model,
             probability=np.minimum(chances[each, model], 1),
-            explored=reason == 3,
+            explored=reason == _EXPLORED,
             reason=_REASONS[reason],
             audit=audit,
             trials=audit[:, None] & (luck[2, :, None] < self._trial_rates) & (model[:, None] != self._models),
@@ -126,6 +149,7 @@ class Policy:
             cost=forecast.cost,
             tokens=forecast.tokens,
             score=score + CLOSED_USD * (self._open_share < 1) * (2 - forecast.satisfaction),
+            drafting=drafting,
         )
 
     def audit_probability(self, served_since: Ints) -> Floats:

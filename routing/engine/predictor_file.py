@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from routing.engine.arrays import Floats
+from routing.engine.cascade.stored import reader_arrays, reader_from
 from routing.engine.features import FEATURES, TOPICS, Projection
 from routing.engine.learner import Learner, Quality
 from routing.engine.satisfaction import Fit
@@ -59,6 +60,7 @@ def to_bytes(learner: Learner) -> bytes:
         habits=learner.habits.as_array(),
         labels=learner.labels,
         **vars(learner.satisfaction),
+        **reader_arrays(learner.reader),
     )
     return buffer.getvalue()
 
@@ -74,6 +76,7 @@ def from_bytes(blob: bytes) -> Learner:
             upgrade(stored, arrays)
         header = _Header.model_validate(stored)
         _check(arrays, len(header.keys))
+        reader = reader_from(arrays, len(header.keys))
     except (BadZipFile, EOFError, LookupError, NotImplementedError, OSError, RuntimeError, TypeError) as error:
         raise ValueError(f"The snapshot's predictor cannot be read: {error!r}.") from error
     vocabulary = Vocabulary(arrays["idf"], arrays["basis"].astype(np.float32))
@@ -83,6 +86,7 @@ def from_bytes(blob: bytes) -> Learner:
         lengths=arrays["lengths"],
         habits=TokenHabits(*arrays["habits"].T),
         labels=arrays["labels"],
+        reader=reader,
         **{name: getattr(header, name) for name in _Header.model_fields},
     )
 

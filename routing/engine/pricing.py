@@ -1,5 +1,6 @@
 """The price of satisfaction: what one more satisfied answer is worth, given the target and the backlog."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import hypot
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from routing.engine.arrays import Floats, Ints
 from routing.engine.assessment import Assessment
+from routing.engine.cascade.plans import Gains
 from routing.engine.exploration import Exploration
 from routing.engine.forecast import Forecast
 from routing.engine.inputs import Terms
@@ -16,6 +18,7 @@ from routing.engine.reporting import information
 
 MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
 MAX_PRICE_OVER_SPREAD = 30.0
+FLATTERY = 0
 REPAYMENT = 6_000  # The queue is repaid over this many requests more than the window holds.
 MAX_DRAWDOWN = 0.005  # A surplus is spent slowly: today's users gain nothing from last week's.
 
@@ -63,6 +66,18 @@ def goal_for(terms: Terms, assessment: Assessment, learner: Learner, target_erro
     return float(terms.target + max(margin + owed / (assessment.answers + REPAYMENT), -MAX_DRAWDOWN))
 
 
+def flattery(assessment: Assessment) -> float:
+    """How far the predictions have run above the estimate. The best of many plans is often one that is overrated."""
+    if assessment.estimate is None or assessment.predicted is None:
+        return 0.0
+    return (
+        FLATTERY
+        * max(assessment.predicted - assessment.estimate, 0)
+        * assessment.answers
+        / (assessment.answers + REPAYMENT)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Frontier:
     """What a sample of requests would cost and give at each price. Arrays are [requests, models]."""
@@ -71,17 +86,27 @@ class Frontier:
     satisfaction: Floats
     believed: Floats  # What the choice is made on, which exploration moves away from `satisfaction`.
     charged: Floats  # The cost, or infinity where the model may not have the request.
+    gains: Callable[[float], Gains] | None = None  # By price, where a reply may be replaced.
 
     @classmethod
-    def of(cls, forecast: Forecast, exploration: Exploration) -> "Frontier":
+    def of(
+        cls, forecast: Forecast, exploration: Exploration, gains: Callable[[float], Gains] | None = None
+    ) -> "Frontier":
         draw = exploration.in_turn(len(forecast.cost))
         believed = sigmoid(forecast.log_odds + exploration.draws[draw])
-        return cls(
-            forecast.cost, forecast.satisfaction, believed, np.where(exploration.closed[draw], np.inf, forecast.cost)
-        )
+        charged = np.where(exploration.closed[draw], np.inf, forecast.cost)
+        return cls(forecast.cost, forecast.satisfaction, believed, charged, gains)
+
+    def planned(self, price: float) -> "Frontier":
+        """With each model standing for the best plan that begins with it."""
+        if self.gains is None:
+            return self
+        cost, more = (gains := self.gains(price)).cost, gains.satisfaction
+        return Frontier(self.cost + cost, self.satisfaction + more, self.believed + more, self.charged + cost)
 
     def choices(self, price: float) -> Ints:
-        return best_value(self.charged, self.believed, price)
+        planned = self.planned(price)
+        return best_value(planned.charged, planned.believed, price)
 
     @property
     def max_price(self) -> float:
@@ -121,9 +146,9 @@ class Frontier:
 
     def _at(self, price: float) -> tuple[float, float]:
         """Mean cost and believed satisfaction."""
-        requests, models = self.cost.shape
-        chosen = self.choices(price) + np.arange(0, requests * models, models)
-        return float(self.cost.take(chosen).sum()) / requests, float(self.believed.take(chosen).sum()) / requests
+        (requests, models), planned = self.cost.shape, self.planned(price)
+        chosen = planned.choices(price) + np.arange(0, requests * models, models)
+        return float(planned.cost.take(chosen).sum()) / requests, float(planned.believed.take(chosen).sum()) / requests
 
     def _bisect(self, low: float, high: float, level: float) -> float:
         """Finely, since where all requests are alike only the Thompson draws' small spread mixes two models."""

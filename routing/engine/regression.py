@@ -29,14 +29,14 @@ def logit_of(probabilities: Floats) -> Floats:
 class Design:
     """Features of rows that are sorted by the model that answered. Coefficients are [models, features]."""
 
-    def __init__(self, features: Floats, model: Ints, models: int) -> None:
-        self._features = features.astype(np.float32)
+    def __init__(self, features: Floats, model: Ints, models: int, offset: Floats | float = 0) -> None:
+        self._features, self._offset = features.astype(np.float32), np.asarray(offset, np.float32)
         self._blocks = [slice(*ends) for ends in pairwise(np.searchsorted(model, np.arange(models + 1)))]
         self.shape = (models, features.shape[1])
 
     def predict(self, coefficients: Floats) -> Floats:
         own = zip(self._blocks, coefficients.astype(np.float32), strict=True)
-        return np.concatenate([self._features[rows] @ weights for rows, weights in own])
+        return np.concatenate([self._features[rows] @ weights for rows, weights in own]) + self._offset
 
     def sums(self, values: Floats) -> Floats:
         """Each coefficient's sum of feature times value, for values of shape [..., rows]."""
@@ -93,3 +93,14 @@ class Curvature:
         from scipy.linalg import cho_solve
 
         return np.asarray(cho_solve(self._factor, vectors, check_finite=False))
+
+
+def fit_logistic(design: Design, outcomes: Floats, prior: Prior, steps: int = 4) -> Floats:
+    """Coefficients for outcomes from 0 to 1 that are all known, by Newton's method."""
+    point = prior.mean
+    for _ in range(steps):
+        chance, information = sigmoid(design.predict(point.reshape(design.shape))), prior.precision.copy()
+        design.add_information(information, chance * (1 - chance))
+        step = Curvature(information).solve(design.sums(outcomes - chance) + prior.pull(point))
+        point = point + step / max(1, np.abs(step).max() / 2)
+    return point.reshape(design.shape)

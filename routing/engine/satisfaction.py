@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routing.engine.arrays import Floats, Ints
+from routing.engine.arrays import Floats, Index, Ints
 from routing.engine.features import TOPICS
 from routing.engine.inputs import Rows, Terms
 from routing.engine.likelihood import RATE_TERMS, Likelihood, rate_prior
@@ -38,6 +38,35 @@ class Fit:
     rates: Floats  # Complaint and praise.
 
 
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """What is known of each row beside its request: log odds = offset + factor · the request's + effects · columns."""
+
+    columns: Floats  # [rows, effects]
+    offset: Floats
+    factor: Floats
+    prior: Floats  # [3, effects]: the mean, and the two doubts that `Prior.tied` takes.
+
+    @classmethod
+    def none(cls, rows: int) -> "Effects":
+        return cls(np.zeros((rows, 0)), np.zeros(rows), np.ones(rows), np.zeros((3, 0)))
+
+    def __getitem__(self, rows: Index) -> "Effects":
+        return Effects(self.columns[rows], self.offset[rows], self.factor[rows], self.prior)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    fit: Fit
+    effects: Floats  # [models, effects]
+    effect_covariance: Floats  # [models, 1 + effects, 1 + effects], with the intercept first.
+
+
+def slope_doubts() -> tuple[Floats, Floats]:
+    """The part that all models share, and each model's own."""
+    return SHARED_SD * _RELEVANCE, OWN_SD * _RELEVANCE
+
+
 def dearness(terms: Terms) -> Floats:
     """Each model's log price, standardised across the pool."""
     prices = terms.list_prices
@@ -53,8 +82,14 @@ def prior_levels(terms: Terms, task_sd: float = TASK_SD) -> tuple[Floats, Floats
 
 
 def fit_satisfaction(
-    terms: Terms, rows: Rows, features: Floats, changed_at: Ints, reporting_changed_at: int, start: Fit | None
-) -> Fit:
+    terms: Terms,
+    rows: Rows,
+    features: Floats,
+    effects: Effects,
+    changed_at: Ints,
+    reporting_changed_at: int,
+    start: tuple[Fit, Floats] | None,
+) -> Posterior:
     """Find the posterior's mode and curvature. Rows are sorted by model.
 
     Rows from before a model's change get a level of their own, and rows from before a change in reporting get rates
@@ -64,27 +99,37 @@ def fit_satisfaction(
     outdated = rows.ordinal < changed_at[rows.model]
     ease, unread = -logit_of(rows.difficulty), ~features[:, 2:].any(axis=1) & ~rows.example
     logged_ease = unread * (ease - ease[unread].mean()) if 0 < unread.sum() < len(rows) else np.zeros(len(rows))
-    design = Design(np.column_stack([features, logged_ease, rows.imported, outdated]), rows.model, len(terms.pool))
+    models, width, seen = len(terms.pool), features.shape[1], effects.columns.any(axis=0)
+    columns = [features * effects.factor[:, None], effects.columns[:, seen], logged_ease, rows.imported, outdated]
+    design = Design(np.column_stack(columns), rows.model, models, effects.offset)
+    mean, shared, own = effects.prior
     weight = 0.5 ** ((rows.ordinal.max(initial=0) - rows.ordinal) / HALF_LIFE) * np.where(
         rows.example, EXAMPLE_WEIGHT, 1
     )
     likelihood = Likelihood.of(design, rows, weight, reporting_changed_at)
-    shared_sd, own_sd = (
-        np.append(SHARED_SD * _RELEVANCE, [1, FILE_SD, 0]),
-        np.append(OWN_SD * _RELEVANCE, [OWN_SD, FILE_SD / 3, CHANGE_SD]),
-    )
+    shared_sd = np.concatenate([slope_doubts()[0], shared[seen], [1, FILE_SD, 0]])
+    own_sd = np.concatenate([slope_doubts()[1], own[seen], [OWN_SD, FILE_SD / 3, CHANGE_SD]])
     task_sd = TASK_SD_WITH_FILE if rows.imported.any() else TASK_SD
-    prior = Prior.tied(*prior_levels(terms, task_sd), shared_sd, own_sd).joined(rate_prior())
+    prior = Prior.tied(*prior_levels(terms, task_sd), shared_sd, own_sd)
+    prior.mean.reshape(design.shape)[:, width:-3] = mean[seen]
+    prior = prior.joined(rate_prior())
     point = prior.mean.copy()
     coefficients, rates = point[:-RATE_TERMS].reshape(design.shape)[:, :-3], point[-RATE_TERMS:][:2]  # Views.
     if start is not None:
-        coefficients[:], rates[:] = start.coefficients, [logit(rate) for rate in start.rates]
+        coefficients[:] = np.hstack([start[0].coefficients, start[1][:, seen]])
+        rates[:] = [logit(rate) for rate in start[0].rates]
     curvature = _climb(point, likelihood, prior)
-    levels = np.arange(len(terms.pool)) * design.shape[1]
-    covariance = curvature.solve(np.eye(len(point))[:, levels])[levels]
+    wanted = np.arange(models)[:, None] * design.shape[1] + np.append(0, width + np.arange(seen.sum()))
+    covariance = curvature.solve(np.eye(len(point))[:, wanted.ravel()])[wanted.ravel()].reshape(2 * wanted.shape)
     shift, factors = likelihood.calibration(point)
     coefficients[:, 0] += shift
-    return Fit(coefficients.copy(), covariance, np.minimum(sigmoid(rates) * factors, 0.99))
+    # An effect that no row shows stays as its prior has it.
+    found = np.tile(mean, (models, 1))
+    found[:, seen] = coefficients[:, width:]
+    doubts = np.tile(np.diag(np.append(0, shared**2 + own**2)), (models, 1, 1))
+    doubts[np.ix_(np.arange(models), *[np.append(True, seen)] * 2)] = np.einsum("mimj->mij", covariance)
+    fit = Fit(coefficients[:, :width].copy(), covariance[:, 0, :, 0], np.minimum(sigmoid(rates) * factors, 0.99))
+    return Posterior(fit, found, doubts)
 
 
 def _climb(point: Floats, likelihood: Likelihood, prior: Prior) -> Curvature:

@@ -1,17 +1,24 @@
 """When to retrain, on what, and whether the result is fit to publish."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from routing.engine.arrays import Floats, Ints
 from routing.engine.assessment import MIN_AUDITS
+from routing.engine.cascade import signals
+from routing.engine.cascade.drafts import NOBODY, Drafts
+from routing.engine.cascade.fitting import blank_reader, effects_on, finished
+from routing.engine.cascade.selection import with_choices
 from routing.engine.features import Projection
+from routing.engine.forecast import Forecaster
 from routing.engine.inputs import Log, Rows, Terms
 from routing.engine.labels import Labels
-from routing.engine.learner import Learner, Quality
+from routing.engine.learner import Learner, Quality, known_models
 from routing.engine.lengths import fit_lengths
 from routing.engine.regression import sigmoid
 from routing.engine.reporting import information
-from routing.engine.satisfaction import Fit, fit_satisfaction
+from routing.engine.satisfaction import Effects, Fit, fit_satisfaction
 from routing.engine.state import Training, Watch
 from routing.engine.token_habits import TokenHabits
 from routing.engine.words import WORD_FORMAT
@@ -20,6 +27,7 @@ RECENT_ROWS = 12_000
 PROBE_ROWS = 8_000
 EXAMPLE_ROWS = 8_000
 PROJECTION_ROWS = 3_000
+PLANNING_ROWS = 300
 MAX_PROJECTION_AGE = 20_000
 READY_FOR_NEW_WORDS = 2 / 3  # The share of recent rows that must have words in a new format before it is read.
 MIN_HELD_OUT = 10
@@ -52,6 +60,7 @@ def train(
     *,
     stale: bool = False,
     changed: bool = False,
+    price: float = 0,
 ) -> Learner:
     """A new learner from a capped sample of the log, or `current` if the new one does worse on recent labels.
 
@@ -59,7 +68,7 @@ def train(
     model `changed`.
     """
     projection, projected_at = current.projection, current.projected_at
-    start: Fit | None = current.for_pool(terms).satisfaction
+    known, warm = current.for_pool(terms), True
     word_format = _format_to_read(current, log)
     stale = stale or word_format != current.word_format
     parts = _sample(log, word_format)
@@ -72,30 +81,71 @@ def train(
     ):
         latest = sample_of_prompts(parts[0][-PROJECTION_ROWS:], parts[-1])
         prompts = latest[latest.requests.words.totals() > 0]
-        projection, start = Projection.fit(prompts.requests, rng), None
+        projection, warm = Projection.fit(prompts.requests, rng), False
         projected_at = counted if 2 * len(prompts) >= len(latest) else 0  # With too few words, fit it again soon.
         features = _join(parts, projection)[1]
     changes = np.array([watch.changed_at.get(key, 0) for key in terms.keys]), watch.reporting_changed_at
+    known_effects = (
+        known.reader.effects if known.reader else np.tile(signals.prior(len(terms.pool))[0], (len(terms.pool), 1))
+    )
+    log_odds = rival_features @ known.satisfaction.coefficients.T
+    reader = blank_reader(rows, features, log_odds, known_effects, drafting=terms.cascade)
+    effects = effects_on(reader, rows, features) if reader else Effects.none(len(rows))
+    rival = known.satisfaction, known_effects[:, : effects.columns.shape[1]]
+    start = rival if warm else None
     held_out = (rows.ordinal >= current.trained_at) & (rng.random(len(rows)) < 0.5)
     if not (stale or changed) and current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
-        start = fit_satisfaction(terms, rows[~held_out], features[~held_out], *changes, start)
-        gain = _log_likelihood(start, rows[held_out], features[held_out])
-        gain -= _log_likelihood(current.satisfaction, rows[held_out], rival_features[held_out])
+        trial = fit_satisfaction(terms, rows[~held_out], features[~held_out], effects[~held_out], *changes, start)
+        start = trial.fit, trial.effects
+        gain = _log_likelihood(*start, rows[held_out], features[held_out], effects[held_out])
+        gain -= _log_likelihood(*rival, rows[held_out], rival_features[held_out], effects[held_out])
         if gain.sum() < -WORSE_BY * np.linalg.norm(gain):
             return current
-    fit = fit_satisfaction(terms, rows, features, *changes, start)
-    return Learner(
+    posterior = fit_satisfaction(terms, rows, features, effects, *changes, start)
+    fit, reader = posterior.fit, reader and finished(reader, posterior, rows, features)
+    calls = ~(rows.example & Drafts(rows.drafts).drafted)  # A judged draft is in its request's row too.
+    learner = Learner(
         keys=terms.keys,
         projection=projection,
         satisfaction=fit,
         labels=_labels_worth(rows[rows.ordinal >= changes[0][rows.model]], fit, len(terms.pool)),
-        lengths=fit_lengths(features, rows.model, rows.output_tokens, len(terms.pool)),
-        habits=TokenHabits.fit(rows, len(terms.pool)),
+        lengths=_lengths(rows[calls], features[calls], len(terms.pool)),
+        habits=TokenHabits.fit(rows[calls], len(terms.pool)),
+        reader=reader,
         word_format=word_format,
         projected_at=projected_at,
         trained_at=counted,
         quality=_quality(rows[~rows.example]),
     )
+    return _with_stages(learner, terms, rows, parts[0][-PLANNING_ROWS:], price) if reader and terms.cascade else learner
+
+
+def _with_stages(learner: Learner, terms: Terms, rows: Rows, recent: Rows, price: float) -> Learner:
+    if learner.reader is None:
+        return learner
+    live, leads = rows[~rows.example], Drafts(recent.drafts).models[:, 0]
+    heard = information(float(live.predicted.mean()), learner.complaint_rate, learner.praise_rate)
+    reader = with_choices(
+        learner.reader,
+        Forecaster(terms, learner).forecast(recent.requests),
+        price,
+        drafts=Drafts(live.drafts),
+        labelled=heard + (1 - heard) * float(Labels.of(recent).audited.mean()),
+        recent=leads[leads != NOBODY],
+        usable=known_models(terms, learner),
+    )
+    return replace(learner, reader=reader)
+
+
+def _lengths(rows: Rows, features: Floats, models: int) -> Floats:
+    """Drafts that were not delivered count too, or a model whose long replies are replaced would seem cheap."""
+    drafts = Drafts(rows.drafts)
+    row, place = np.nonzero((drafts.models != NOBODY) & (drafts.models != rows.model[:, None]))
+    if not len(row):
+        return fit_lengths(features, rows.model, rows.output_tokens, models)
+    model = np.append(rows.model, drafts.models[row, place])
+    order, tokens = np.argsort(model, kind="stable"), np.append(rows.output_tokens, drafts.tokens[row, place])
+    return fit_lengths(features[np.append(np.arange(len(rows)), row)[order]], model[order], tokens[order], models)
 
 
 def sample_of_prompts(recent: Rows, examples: Rows) -> Rows:
@@ -117,8 +167,9 @@ def _labels_worth(rows: Rows, fit: Fit, models: int) -> Floats:
     return np.asarray(verdicts + np.bincount(rows.model, labels.listened & ~labels.audited, models) * worth)
 
 
-def _log_likelihood(fit: Fit, rows: Rows, features: Floats) -> Floats:
-    predicted = sigmoid((features * fit.coefficients[rows.model]).sum(axis=1))
+def _log_likelihood(fit: Fit, found: Floats, rows: Rows, features: Floats, effects: Effects) -> Floats:
+    of_request = effects.offset + effects.factor * (features * fit.coefficients[rows.model]).sum(axis=1)
+    predicted = sigmoid(of_request + (effects.columns * found[rows.model]).sum(axis=1))
     return Labels.of(rows).log_likelihood(predicted, *fit.rates)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats
+from routing.engine.cascade.plans import Gains
 from routing.engine.forecast import Forecast
 from routing.engine.inputs import Terms
 from routing.engine.regression import sigmoid
@@ -31,14 +32,16 @@ class Prospects:
     forecast: Forecast
     price: float
     doubt: Floats  # The standard deviation of each model's level.
+    plans: Gains | None = None
 
     def _gains(self, shift: Floats) -> Floats:
         """[requests, models]: what each model, with its level shifted, would gain over the best of the others."""
-        scores = self.forecast.cost - self.price * self.forecast.satisfaction
+        cost = self.forecast.cost + (self.plans.cost - self.price * self.plans.satisfaction if self.plans else 0)
+        scores = cost - self.price * self.forecast.satisfaction
         if scores.shape[1] == 1:
             return np.zeros(scores.shape)
         best, second = np.partition(scores, 1, axis=1)[:, :2].T[:, :, None]
-        shifted = self.forecast.cost - self.price * sigmoid(self.forecast.log_odds + shift)
+        shifted = cost - self.price * sigmoid(self.forecast.log_odds + shift)
         return np.asarray(np.maximum(np.where(scores == best, second, best) - shifted, 0))
 
     def shares(self, deviations: float = 0) -> Floats:

@@ -136,7 +136,10 @@ def with_spend(config: ConfigCache) -> ConfigCache:
 
 def _configured(configuration: list[Any], previous: ConfigCache) -> ConfigCache:
     keys = ApiKey.objects.filter(revoked_at=None).prefetch_related("tasks")
-    tasks = {task.slug: task for task in Task.objects.select_related("judge_model").prefetch_related("models")}
+    tasks = {
+        task.slug: task
+        for task in Task.objects.select_related("judge_model", "verifier_model").prefetch_related("models")
+    }
     learned = {live.task.pk: live.learned for live in previous.live.values()}
     return ConfigCache(
         configuration,

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from routing.engine.arrays import Floats
+from routing.config.input_files import InputError
+from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.assessment import assess, status_of
 from routing.engine.forecast import Forecaster
 from routing.engine.inputs import NO_LABEL, Among, Log, Requests, Rows, Terms
@@ -52,7 +53,7 @@ class QueueRule(ABC):
     @abstractmethod
     def pick(self, target: float, predicted: Floats, cost: Floats) -> int: ...
 
-    def choose(self, terms: Terms, requests: Requests) -> Choices:
+    def choose(self, terms: Terms, requests: Requests, alone: Bools) -> Choices:
         forecast = Forecaster(terms, self.state.learner).forecast(requests)
         self._cost_spread = max(float(np.ptp(forecast.cost.mean(axis=0))), 1e-12)
         count, models = forecast.cost.shape
@@ -77,6 +78,9 @@ class QueueRule(ABC):
             tokens=forecast.tokens,
             score=forecast.cost,
         )
+
+    def choose_again(self, requests: Requests, rejected: Ints, allowed: Bools) -> Choices:
+        raise InputError("scenario: the published rules cannot replace a reply, so [check] needs --policy sla")
 
     def learn(self, terms: Terms) -> None:
         count = self._ledger.count

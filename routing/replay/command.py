@@ -101,12 +101,15 @@ def _print_table(summary: ReplaySummary) -> None:
 
 def _write_choices(summary: ReplaySummary, path: Path) -> None:
     trace, run = summary.workload.trace, summary.run
-    columns = run.row, run.model, run.audit, run.tried, run.judged
+    columns = run.row, run.model, run.audit, run.calls, run.verified, run.tried, run.judged
     with path.open("w", encoding="utf-8") as lines:
-        for row, model, audit, tried, judged in zip(*(each.tolist() for each in columns), strict=True):
+        for row, model, audit, calls, verified, tried, judged in zip(*(each.tolist() for each in columns), strict=True):
             *steps, answer = trace.ids[trace.starts[row] : trace.ends[row]]
-            served = {"model": trace.models[model], "called": [trace.models[model]]}
+            # The model that answered comes last.
+            called = [name for at, name in enumerate(trace.models) for _ in range(calls[at] - (at == model))]
+            served = {"model": trace.models[model], "called": [*called, trace.models[model]]}
             for step in steps:
                 lines.write(json.dumps({"row": step, **served, "audit": False, "trials": [], "judged": []}) + "\n")
             named = {"trials": list(compress(trace.models, tried)), "judged": list(compress(trace.models, judged))}
-            lines.write(json.dumps({"row": answer, **served, "audit": audit, **named}) + "\n")
+            extra = {"verified": True} if verified else {}
+            lines.write(json.dumps({"row": answer, **served, "audit": audit, **named, **extra}) + "\n")

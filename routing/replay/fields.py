@@ -22,7 +22,7 @@ REPLY_FIELDS = {
     "response": ("response", "reply", "output", "completion", "model_response", "model_output"),
     "output_tokens": ("output_tokens", "completion_tokens"),
     "input_tokens": ("input_tokens", "prompt_tokens"),
-    **{name: (name,) for name in ("cached_tokens", "cache_write_tokens", "answer")},
+    **{name: (name,) for name in ("cached_tokens", "cache_write_tokens", "answer", "confidence")},
 }
 FIELDS = PROMPT_FIELDS | {"model": ("model", "model_name")} | REPLY_FIELDS
 VERDICTS = {
@@ -55,9 +55,20 @@ def read_outcome(row: Row, decimal_mark: str = ".") -> RecordedReply:
         output_tokens=output_tokens,
         input_tokens=read_tokens(row, "input_tokens", decimal_mark),
         answer=None if row.get("answer") == "" else row.get("answer"),
+        confidence=read_confidence(row.get("confidence"), decimal_mark),
         cached_tokens=read_tokens(row, "cached_tokens", decimal_mark) or 0,
         cache_write_tokens=read_tokens(row, "cache_write_tokens", decimal_mark) or 0,
     )
+
+
+def read_confidence(value: Any, decimal_mark: str) -> Any:
+    """What is not a number is left for the record's own checks."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value.removesuffix("%").replace(decimal_mark, ".")) / (100 if value.endswith("%") else 1)
+    except ValueError:
+        return value or None
 
 
 def reply_tokens(reply: object) -> int:

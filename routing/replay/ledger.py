@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
+from routing.engine.cascade.drafts import Drafts
 from routing.engine.evidence import Evidence, tally
 from routing.engine.inputs import NO_LABEL, Among, Counts, Requests, Rows, Terms, example_rows
-from routing.engine.policy import Choices
 from routing.engine.words import Vocabulary, Words
+from routing.replay.serving import Served
 from routing.replay.world import MAX_DELAY, Answers
 
 WAIT = 3  # The feedback wait, in mean delays.
@@ -24,7 +25,7 @@ _KINDS = {
     "example": bool,
 }
 _USED = ("billed_tokens", "output_tokens", "cached_tokens", "written_tokens")
-_EXAMPLE_COLUMNS = ("row", "due", "ordinal", "model", "judge", "score", "input_tokens", "repeated", *_USED)
+_EXAMPLE_COLUMNS = ("row", "due", "ordinal", "model", "judge", "score", "input_tokens", "repeated", "replaced", *_USED)
 _SOURCES = ("rating", "reviewer", "judge")
 
 
@@ -66,8 +67,9 @@ class Ledger:
         self._pace = window or np.inf
         self._delay, self._window = delay, window or capacity
         kinds = _KINDS | dict.fromkeys(_SOURCES, np.int8)
-        names = [field.name for field in fields(Rows) if field.name != "words"]
-        self._rows = Rows(**{name: np.zeros(capacity, kinds.get(name, float)) for name in names}, words=None)
+        names = [field.name for field in fields(Rows) if field.name not in ("words", "drafts")]
+        columns = {name: np.zeros(capacity, kinds.get(name, float)) for name in names}
+        self._rows = Rows(**columns, drafts=Drafts.none(capacity).values, words=None)
         self._trace_row, self._explored = np.zeros(capacity, int), np.zeros(capacity, bool)
         self._coming = np.zeros((len(_SOURCES), capacity), np.int8)
         self._due = np.zeros((len(_SOURCES), capacity))
@@ -95,15 +97,17 @@ class Ledger:
         pool: Ints,
         rows: Ints,
         requests: Requests,
-        choices: Choices,
+        served: Served,
         noted: dict[str, float],
         answers: Answers,
     ) -> None:
         ordinal = np.arange(self.count, self.count + len(rows))
         span = slice(self.count, self.count + len(rows))
+        choices, numbers = served.choices, self._numbers(terms)
         columns = {
             "ordinal": ordinal,
-            "model": np.array([self._keys.index(key) for key in terms.keys])[choices.model],
+            "model": numbers[choices.model],
+            "drafts": served.drafts.renumbered(numbers).values,
             "routed": True,
             "score": np.nan,
             "predicted": choices.predicted[np.arange(len(rows)), choices.model],
@@ -126,24 +130,31 @@ class Ledger:
         if len(at := trials.request):
             sizes = {"input_tokens": requests.input_tokens[at], "repeated": requests.repeated[at]}
             about = {"row": rows[at], "ordinal": ordinal[at], "due": self._due[2, span][at], **sizes, **trials.used}
+            about["replaced"] = trials.replaced
             self.add_examples(terms, pool.searchsorted(trials.model), judge=trials.verdict, score=np.nan, **about)
+
+    def _numbers(self, terms: Terms) -> Ints:
+        return np.array([self._keys.index(key) for key in terms.keys])
 
     def add_examples(self, terms: Terms, model: Ints, **columns: Any) -> None:
         """`model` indexes the pool. An example is known from the time that it is `due`."""
-        columns["model"] = np.array([self._keys.index(key) for key in terms.keys])[model]
+        columns["model"] = self._numbers(terms)[model]
         for name, so_far in self._examples.items():
             self._examples[name] = np.append(so_far, np.broadcast_to(columns.get(name, 0), len(model)))
 
     @property
     def counts(self) -> Counts:
         known = self._examples["due"] < self._now
-        waiting = len(np.unique(self._examples["ordinal"][~known]))
+        waiting = len(np.unique(self._examples["ordinal"][~known & (self._examples["replaced"] == 0)]))
         return Counts(self.count, self.count, self._pace, int(known.sum()), waiting)
 
     def examples(self, count: int, *, word_format: int) -> Rows:
         known = np.flatnonzero(self._examples["due"] < self._now)[-count:]
         columns: dict[str, Any] = {name: column[known] for name, column in self._examples.items() if name != "due"}
         row, model, ordinal, judge = (columns.pop(name).astype(int) for name in ("row", "model", "ordinal", "judge"))
+        drafts, replaced = Drafts.none(len(row)), columns.pop("replaced") == 1
+        drafts.values[replaced] = self._rows.drafts[ordinal[replaced]]
+        columns["drafts"] = drafts.renumbered(self._in_pool).values
         return example_rows(
             len(row), model=self._in_pool[model], ordinal=ordinal, judge=judge, words=self.words[row], **columns
         )
@@ -178,9 +189,9 @@ class Ledger:
         if among == "probes":
             index = np.flatnonzero(self._probes()[: self.count])[-count:]
         rows = self._rows[index]
-        return replace(
-            rows, model=self._in_pool[rows.model], words=self.words[self._trace_row[index]] if word_format else None
-        )
+        words = self.words[self._trace_row[index]] if word_format else None
+        drafts = Drafts(rows.drafts).renumbered(self._in_pool).values if word_format else rows.drafts
+        return replace(rows, model=self._in_pool[rows.model], drafts=drafts, words=words)
 
     def _probes(self) -> Bools:
         rows = self._rows

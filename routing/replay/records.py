@@ -22,6 +22,7 @@ class RecordedReply:
     output_tokens: Tokens
     input_tokens: Tokens | None = None  # As this model counted them.
     answer: Any = None  # What is compared between models: replies with the same one share a verdict.
+    confidence: Score | None = None  # The model's own probability of its answer.
     cached_tokens: Tokens = 0
     cache_write_tokens: Tokens = 0
 

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, StrictBool, model_validator
 
 from routing.config.input_files import InputError, Table, read_toml, suggest
-from routing.config.schema import Count, Number, Share, Target
+from routing.config.schema import Count, Number, Price, Share, Target
 
 
 class Judge(Table):
@@ -16,6 +16,20 @@ class Judge(Table):
     passes_bad: Share = 0.0
     fails_good: Share = 0.0
     reviewed: Share = 0.0
+
+
+class Check(Table):
+    """The application reads each first reply, and asks again for those that it rejects."""
+
+    catches_bad: Share
+    rejects_good: Share = 0.0
+
+
+class Verifier(Check):
+    """A model that the cascade may pay to read a draft."""
+
+    input_usd_per_mtok: Price
+    output_usd_per_mtok: Price
 
 
 class Change(Table):
@@ -47,6 +61,8 @@ class Scenario(Table):
     change: list[Change] = []
     audits_answered: Share = 1.0
     judge: Judge | None = None
+    check: Check | None = None
+    verifier: Verifier | None = None
     topic_reporting_spread: Annotated[Number, Field(ge=1, le=1e3)] = 1.0  # The keenest topic over the least keen.
     window_requests: Annotated[Count, Field(ge=1)] | None = None  # The SLA window; by default the whole run.
     update_every: Annotated[Count, Field(ge=1)] = 100

@@ -1,15 +1,17 @@
 """Running a routing policy over a trace, with simulated users whose feedback is sparse, one-sided and late."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.assessment import Assessment, assess
+from routing.engine.cascade.drafts import NOBODY
 from routing.engine.costs import JudgePrice
 from routing.engine.inputs import NO_LABEL, Requests, Terms
 from routing.engine.learning import update
@@ -19,6 +21,7 @@ from routing.replay.baselines import Minimal, SlaRouter
 from routing.replay.ledger import Ledger
 from routing.replay.payback import judge_price
 from routing.replay.scenario import Scenario
+from routing.replay.serving import serve
 from routing.replay.workload import Workload
 from routing.replay.world import RatingHabits, World, parse_feedback
 
@@ -29,7 +32,10 @@ class Router(Protocol):
     def noted(self, terms: Terms) -> dict[str, float]:
         """What is logged with each of the latest choices, by its name in the engine's rows."""
 
-    def choose(self, terms: Terms, requests: Requests) -> Choices: ...
+    def choose(self, terms: Terms, requests: Requests, alone: Bools) -> Choices:
+        """`alone` marks the requests that are no tool loop."""
+
+    def choose_again(self, requests: Requests, rejected: Ints, allowed: Bools) -> Choices: ...
     def learn(self, terms: Terms) -> None: ...
 
 
@@ -46,9 +52,14 @@ class Product:
             name: getattr(self._policy, name) for name in ("target", "target_error", "complaint_rate", "praise_rate")
         }
 
-    def choose(self, terms: Terms, requests: Requests) -> Choices:
+    def choose(self, terms: Terms, requests: Requests, alone: Bools) -> Choices:
         self._policy, allowed = Policy(terms, self.state), np.ones((len(requests), len(terms.pool)), bool)
-        return self._policy.choose(requests, allowed=allowed, rng=self._choice_rng)
+        return self._policy.choose(
+            requests, allowed=allowed, rng=self._choice_rng, may_draft=alone if terms.cascade else None
+        )
+
+    def choose_again(self, requests: Requests, rejected: Ints, allowed: Bools) -> Choices:
+        return self._policy.choose(requests, allowed=allowed, rng=self._choice_rng, rejected=rejected)
 
     def learn(self, terms: Terms) -> None:
         log = self._ledger
@@ -85,8 +96,11 @@ class Run:
     model: Ints  # Indexes the trace's models.
     audit: Bools
     score: Floats
-    cost: Floats  # USD, of the model that answered.
-    tried: Bools  # This and the next have a column for each of the trace's models.
+    cost: Floats  # USD, of every call that served it.
+    replaced: Bools  # The user got another reply than the first.
+    verified: Bools
+    calls: Ints  # This and the next two have a column for each of the trace's models.
+    tried: Bools
     judged: Bools
     trial_cost: Floats
     judge_cost: Floats  # Of every audit and trial, whoever answered it.
@@ -129,10 +143,12 @@ def simulate(
     feedback = parse_feedback(feedback) if isinstance(feedback, str) else feedback
     audit_rate = next(rate for rate in (audit_rate, feedback.audit_rate, workload.terms.audit_rate) if rate is not None)
     judge, terms = judge or judge_price(workload), replace(workload.terms, audit_rate=audit_rate)
-    if policy != "sla":  # The published rules know neither trials nor `max_drop`.
-        terms = replace(terms, target=workload.target, max_drop=None, trials=False)
-    workload = replace(workload, terms=replace(terms, judge=judge if terms.trials else None))
+    if policy != "sla":  # The published rules know no trials, cascade or `max_drop`.
+        terms = replace(terms, target=workload.target, max_drop=None, trials=False, cascade=False)
     requests, scenario = requests or len(workload.trace) - warm_start, scenario or Scenario()
+    if verifier := scenario.verifier:
+        terms = replace(terms, verifier=JudgePrice(0, verifier.input_usd_per_mtok, verifier.output_usd_per_mtok))
+    workload = replace(workload, terms=replace(terms, judge=judge if terms.trials else None))
     world_rng, router_rng = np.random.default_rng(seed).spawn(2)
     world = World(workload, feedback, feedback_delay, scenario, judge, world_rng)
     ledger = Ledger(workload.words, requests, feedback_delay, scenario.window_requests)
@@ -156,7 +172,7 @@ def simulate(
 class _Replay:
     def __init__(self, workload: Workload, world: World, ledger: Ledger, router: Router) -> None:
         self._trace, self._world, self._ledger, self._router = workload.trace, world, ledger, router
-        self._served: list[tuple[Any, ...]] = []
+        self._served: list[dict[str, Any]] = []
         self._uses = np.zeros(len(self._trace.models), int)
         self._timeline: list[Step] = []
         self._terms = world.terms
@@ -181,28 +197,40 @@ class _Replay:
     def serve(self, count: int) -> None:
         rows = self._world.next_rows(count)
         requests = Requests(self._ledger.words[rows], self._trace.input_tokens[rows], self._trace.repeated[rows])
-        choices = self._router.choose(self._terms, requests)
-        model = self._world.pool[choices.model]
-        tried = np.zeros((count, len(self._uses)), bool)
-        tried[:, self._world.pool] = choices.trials
-        answers = self._world.answer(rows, model, choices.audit, tried)
-        self._noted, trials = self._router.noted(self._terms), answers.trials
-        self._ledger.record(self._terms, self._world.pool, rows, requests, choices, self._noted, answers)
-        tried[:], tried[trials.request, trials.model] = False, True
+        terms, pool, replies = self._terms, self._world.pool, self._world.replies(rows)
+        first = self._router.choose(terms, requests, replies.alone)
+        served = serve(
+            terms, pool, replies, first, lambda asked, *why: self._router.choose_again(requests[asked], *why)
+        )
+        choices, model = served.choices, pool[served.choices.model]
+        calls, tried, drafts = (self._widened(each) for each in (served.calls, choices.trials, served.judged_drafts))
+        answers = self._world.answer(rows, replies.scores, model, choices.audit, tried, drafts)
+        self._noted, trials = self._router.noted(terms), answers.trials
+        self._ledger.record(terms, pool, rows, requests, served, self._noted, answers)
+        tried[:], tried[trials.request, trials.model] = False, ~trials.replaced
         self._uses += np.bincount(model, minlength=len(self._uses))
         self._served.append(
-            (
-                rows,
-                model,
-                choices.audit,
-                answers.score,
-                answers.cost,
-                tried,
-                trials.judged,
-                trials.trial_usd,
-                trials.judge_usd,
-            )
+            {
+                "row": rows,
+                "model": model,
+                "audit": choices.audit,
+                "score": answers.score,
+                "cost": (calls * replies.cost).sum(axis=1) + served.verifier_usd,
+                "replaced": (choices.model != first.model) | (served.drafts.rejected != NOBODY),
+                "verified": np.isfinite(served.drafts.verdict),
+                "calls": calls,
+                "tried": tried,
+                "judged": trials.judged,
+                "trial_cost": trials.trial_usd,
+                "judge_cost": trials.judge_usd,
+            }
         )
+
+    def _widened(self, by_pool: NDArray[Any]) -> NDArray[Any]:
+        """With a column for each of the trace's models."""
+        wide = np.zeros((len(by_pool), len(self._uses)), by_pool.dtype)
+        wide[:, self._world.pool] = by_pool
+        return wide
 
     def learn(self, *, all_feedback: bool) -> None:
         self._ledger.settle(everything=all_feedback)
@@ -223,6 +251,5 @@ class _Replay:
         )
 
     def finish(self) -> Run:
-        names = [field.name for field in fields(Run)]
-        columns = dict(zip(names, map(np.concatenate, zip(*self._served, strict=True)), strict=False))
+        columns = {name: np.concatenate([batch[name] for batch in self._served]) for name in self._served[0]}
         return Run(**columns, timeline=self._timeline, state=self._router.state, assessment=assess(self._ledger.window))

@@ -98,6 +98,7 @@ class ReplaySummary:
             "reachable": self.run.state.steering.reachable,
             "backlog": self.run.timeline[-1].backlog,
             "cost_usd": self.run.cost_usd,
+            "replaced": int(self.run.replaced.sum()),
             "audits": self.run.audits,
             "judge_cost_usd": self.judge_cost,
             "trials": int(self.run.tried.sum()),
@@ -130,7 +131,7 @@ class ReplaySummary:
         ]
 
     def findings(self) -> list[str]:
-        notes = [self._belief(), self._hindsight(), self._audits()]
+        notes = [self._belief(), self._cascade(), self._hindsight(), self._audits()]
         if self.warm_start:
             notes.append(f"{self.warm_start:,} prompts were imported first. What it cost to score them is not counted.")
         if self.requests > (prompts := len(self.workload.trace) - self.warm_start):
@@ -177,6 +178,13 @@ class ReplaySummary:
         reachable = self.run.state.steering.reachable
         limit = f" The pool can reach about {reachable:.1%}." if status == "unreachable" and reachable else ""
         return f"Status: {status.replace('_', ' ')}. {belief}{limit}"
+
+    def _cascade(self) -> str:
+        run = self.run
+        if not (self.workload.terms.cascade or run.replaced.any()):
+            return ""
+        calls = (run.calls.sum() + run.verified.sum()) / self.requests
+        return f"{run.replaced.mean():.1%} of first replies were replaced. A request paid for {calls:.2f} calls."
 
     def _hindsight(self) -> str:
         compliant, oracle = self.references.cheapest_compliant, self.references.oracle

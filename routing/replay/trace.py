@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Trace:
     estimated_tokens: Floats  # [request]
     tokens: Floats  # [4, request, model], in the order of `Tokens`
     same_as: Ints | None = None  # [turn, model]: models with the same number here gave the same answer.
+    answers: Sequence[Sequence[Any]] = ()  # [turn][model]: None where none was recorded.
+    confidence: Floats | None = None  # [turn, model], NaN where none was recorded.
     left_out: int = 0  # The file's prompts that belong to other tasks.
     unscored: int = 0  # The prompts left out because a model's call, or its grading, failed.
 
@@ -60,10 +63,9 @@ class Trace:
 
     def with_models(self, models: Sequence[int]) -> "Trace":
         names = tuple(self.models[model] for model in models)
-        same_as = None if self.same_as is None else self.same_as[:, models]
-        return replace(
-            self, models=names, scores=self.scores[:, models], tokens=self.tokens[:, :, models], same_as=same_as
-        )
+        columns = {name: getattr(self, name) for name in ("scores", "tokens", "same_as", "confidence")}
+        kept: dict[str, Any] = {name: each[..., models] for name, each in columns.items() if each is not None}
+        return replace(self, models=names, answers=[[each[at] for at in models] for each in self.answers], **kept)
 
 
 def read_records(path: str | Path) -> list[TraceLine]:
@@ -117,6 +119,7 @@ def trace_of(
         [_tokens(record, model, estimate, source) for model in models]
         for record, estimate in zip(requests, estimated, strict=True)
     ]
+    answers = [[getattr(turn[-1].outcomes.get(model), "answer", None) for model in models] for turn in turns]
     return Trace(
         prompts=[first.question or reader.read(first.conversation)[1] for first, *_ in turns],
         topics=[turn[-1].topic or "" for turn in turns],
@@ -127,7 +130,9 @@ def trace_of(
         ids=[record.line if record.id is None else record.id for record in requests],
         estimated_tokens=np.array(estimated, dtype=np.float64),
         tokens=np.array(tokens, dtype=np.float64).transpose(2, 0, 1),
-        same_as=np.array([_same_as(turn[-1], models) for turn in turns]),
+        answers=answers,
+        same_as=np.array([_same_as(each) for each in answers]),
+        confidence=np.array([[_confidence(turn[-1], model) for model in models] for turn in turns], np.float64),
         left_out=len(records) - len(kept),
         unscored=len(kept) - len(usable),
     )
@@ -150,13 +155,16 @@ def _turns(records: Sequence[TraceLine]) -> list[list[TraceLine]]:
     return sorted(turns, key=lambda turn: turn[0].line)
 
 
-def _same_as(record: TraceLine, models: Sequence[str]) -> list[int]:
-    answers = [record.outcomes[model].answer if model in record.outcomes else None for model in models]
+def _same_as(answers: Sequence[Any]) -> list[int]:
     return [at if answer in (None, "") else answers.index(answer) for at, answer in enumerate(answers)]
 
 
 def _score(record: TraceLine, model: str) -> float:
     return record.outcomes[model].score if model in record.outcomes else np.nan
+
+
+def _confidence(record: TraceLine, model: str) -> float | None:
+    return record.outcomes[model].confidence if model in record.outcomes else None
 
 
 def _tokens(record: TraceLine, model: str, estimate: float, source: str | Path) -> tuple[float, ...]:

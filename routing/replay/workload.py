@@ -80,6 +80,7 @@ def _terms(config: Config, slug: str, *, source: str | Path) -> Terms:
         target=task.target or USUAL_LEVEL,
         max_drop=task.max_drop,
         trials=task.trials is not False,
+        cascade=task.cascade,
         audit_rate=task.audit_rate,
         ratings_are_random=task.ratings_are_random,
         pool=tuple(PoolModel(name, model.prices) for name, model in pool.items()),

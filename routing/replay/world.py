@@ -8,7 +8,7 @@ from routing.config.input_files import InputError
 from routing.engine.arrays import Bools, Floats, Ints
 from routing.engine.costs import JudgePrice, safe_place
 from routing.engine.inputs import NO_LABEL, Terms
-from routing.replay.scenario import Change, Judge, Scenario
+from routing.replay.scenario import Change, Check, Judge, Scenario
 from routing.replay.workload import Workload
 
 MAX_DELAY = 20  # Times the mean delay.
@@ -48,12 +48,28 @@ def parse_feedback(text: str) -> RatingHabits:
 
 
 @dataclass(frozen=True, eq=False)
+class Replies:
+    """What each model would reply to some requests, as arrays of [requests, models]."""
+
+    scores: Floats
+    cost: Floats
+    output_tokens: Floats
+    confidence: Floats
+    same_as: Ints
+    rejected: Bools  # By the application's check.
+    doubted: Bools  # By the verifier.
+    input_tokens: Floats  # This and the next are [requests].
+    alone: Bools  # It is no tool loop.
+
+
+@dataclass(frozen=True, eq=False)
 class Trials:
     """An entry for each trial of some requests, then the bill for each request's trials and verdicts."""
 
     request: Ints
     model: Ints
     verdict: Ints
+    replaced: Bools  # It is no trial, but a draft that was not delivered.
     used: dict[str, Floats]
     judged: Bools  # [requests, models]: the replies that the judge read.
     trial_usd: Floats
@@ -65,7 +81,6 @@ class Answers:
     """What came of some requests. Each verdict is what its source would say, and the delays count requests."""
 
     score: Floats
-    cost: Floats
     used: dict[str, Floats]  # The turns' sums, by their names in the engine's `Rows`.
     rating: Ints
     reviewer: Ints
@@ -90,10 +105,12 @@ class World:
         trace = self._trace = workload.trace
         scenario.check_names(trace.models, set(trace.topics))
         self._terms, self._feedback, self._delay, self._scenario = workload.terms, feedback, delay, scenario
-        self._order_rng, self._rng, self._trial_rng = rng.spawn(3)
+        self._order_rng, self._rng, self._trial_rng, self._reply_rng = rng.spawn(4)
         self._judge_price, self._judge = judge_price, scenario.judge or (Judge() if workload.terms.judge else None)
         unlike = np.tile(np.arange(len(trace.models)), (len(trace), 1))
         self._same_as = unlike if trace.same_as is None else trace.same_as.copy()
+        unknown = np.full(trace.scores.shape, np.nan)
+        self._confidence = unknown if trace.confidence is None else trace.confidence.copy()
         self._scores, self._tokens = trace.scores.copy(), trace.tokens.copy()
         self._models = list(workload.terms.pool)
         self._reprice()
@@ -131,9 +148,31 @@ class World:
         rows, self._upcoming = self._upcoming[:count], self._upcoming[count:]
         return rows
 
-    def answer(self, rows: Ints, model: Ints, audit: Bools, tried: Bools) -> Answers:
-        """`tried` is [requests, models]."""
-        score = self._scores[rows, model]
+    def replies(self, rows: Ints) -> Replies:
+        scores, check, verifier = self._scores[rows], self._scenario.check, self._scenario.verifier
+        if check or verifier:  # They and the user must see the same reply, so its chance is settled here.
+            scores = (self._reply_rng.random(scores.shape) < scores).astype(np.float64)
+        alone = (self._trace.ends - self._trace.starts == 1)[rows]
+        return Replies(
+            scores=scores,
+            cost=self._cost[rows],
+            input_tokens=self._trace.input_tokens[rows],
+            output_tokens=self._used["output_tokens"][rows],
+            confidence=self._confidence[rows],
+            same_as=self._same_as[rows],
+            rejected=self._rejected_by(check, scores) & alone[:, None],
+            doubted=self._rejected_by(verifier, scores),
+            alone=alone,
+        )
+
+    def _rejected_by(self, check: Check | None, scores: Floats) -> Bools:
+        if check is None:
+            return np.zeros(scores.shape, bool)
+        return self._reply_rng.random(scores.shape) < np.where(scores > 0, check.rejects_good, check.catches_bad)
+
+    def answer(self, rows: Ints, scores: Floats, model: Ints, audit: Bools, tried: Bools, replaced: Bools) -> Answers:
+        """`scores`, `tried` and `replaced` are [requests, models]. The last marks drafts for the judge."""
+        score = scores[np.arange(len(rows)), model]
         mood, speaks, answers, errs, reviews = self._rng.random((5, len(rows)))
         delays = self._delay * np.minimum(self._rng.exponential(size=(2, len(rows))), MAX_DELAY)
         happy = mood < score
@@ -144,18 +183,22 @@ class World:
             wrong = errs < np.where(happy, judge.fails_good, judge.passes_bad)
             verdict = np.where(reviewer == NO_LABEL, NO_LABEL, happy ^ wrong)
             reviewer = np.where(reviews < judge.reviewed, reviewer, NO_LABEL)
-        trials = self._try(rows, model, audit, tried, verdict)
+        trials = self._try(rows, scores, model, audit, tried, replaced, verdict)
         used = {name: sums[rows, model] for name, sums in self._used.items()}
         rating = np.where(speaks < rate, happy, NO_LABEL)
-        return Answers(score, self._cost[rows, model], used, rating, reviewer, verdict, delays[0], delays[1], trials)
+        return Answers(score, used, rating, reviewer, verdict, delays[0], delays[1], trials)
 
-    def _try(self, rows: Ints, served: Ints, audit: Bools, tried: Bools, verdicts: Ints) -> Trials:
+    def _try(
+        self, rows: Ints, scores: Floats, served: Ints, audit: Bools, tried: Bools, replaced: Bools, verdicts: Ints
+    ) -> Trials:
         """Replies with the same answer are read once. A tool loop cannot be tried, since the application runs it."""
         trace = self._trace
         judged = audit[:, None] & (served[:, None] == np.arange(len(trace.models)))
-        request, model = np.nonzero(tried & ((verdicts != NO_LABEL) & (trace.ends - trace.starts == 1)[rows])[:, None])
+        request, model = np.nonzero(
+            (tried | replaced) & ((verdicts != NO_LABEL) & (trace.ends - trace.starts == 1)[rows])[:, None]
+        )
         mood, errs = self._trial_rng.random((2, len(request)))
-        happy, judge = mood < self._scores[rows[request], model], self._judge or Judge()
+        happy, judge = mood < scores[request, model], self._judge or Judge()
         said = (happy ^ (errs < np.where(happy, judge.fails_good, judge.passes_bad))).astype(int)
         known = {(at, self._same_as[rows[at], served[at]]): verdicts[at] for at in set(request.tolist())}
         for number, (at, each) in enumerate(zip(request.tolist(), model.tolist(), strict=True)):
@@ -167,9 +210,10 @@ class World:
             request,
             model,
             said,
+            replaced[request, model],
             {name: sums[rows[request], model] for name, sums in self._used.items()},
             judged,
-            trial_usd=np.bincount(request, self._cost[rows[request], model], len(rows)).astype(np.float64),
+            trial_usd=np.bincount(request, (self._cost[rows] * tried)[request, model], len(rows)).astype(np.float64),
             judge_usd=(judged * self._judge_price.usd(read)).sum(axis=1),
         )
 
@@ -202,6 +246,7 @@ class World:
         if change.answers_like is not None:
             other = self._trace.models.index(change.answers_like)
             scores[:], self._tokens[:, :, index] = self._trace.scores[:, other], self._trace.tokens[:, :, other]
+            self._confidence[:, index] = np.nan if (own := self._trace.confidence) is None else own[:, other]
             model = replace(model, key=f"{self._trace.models[index]}@{change.at}")
         if change.loses_points or change.answers_like is not None:  # Its recorded answers are no longer its own.
             self._same_as[:, index] = -1 - index

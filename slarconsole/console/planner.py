@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from feedback.learning.cascade_preview import cascade_preview
 from feedback.learning.planner import TaskPlan, plan_for
 from routing.engine.planner import Point
 from slarconsole.console.access import viewer_required
@@ -47,7 +48,11 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     if plan := plan_for(summary.task):
         colours = _colours(plan)
         prospects = sorted(plan.prospects, key=lambda pair: list(colours).index(pair[0].pk))
+        task, target = summary.task, plan.today.target
+        preview = None if task.cascade else cascade_preview(task, plan.pool, plan.terms, plan.learner, target)
         context |= {
+            "preview": preview,
+            "drafters": [plan.pool[at].name for at in preview.drafters] if preview else [],
             "plan": plan,
             "figures": figures.as_json({"frontier": frontier(plan)}).decode(),
             "rows": _rows(plan),

@@ -12,7 +12,7 @@ from feedback.reporting.task_status import TaskStatus
 from feedback.rollups.read import window_start
 from routing import clock
 from routing.engine.assessment import MIN_AUDITS
-from routing.engine.audits import HEAVY_UNTIL
+from routing.engine.learner import KNOWN_BY
 from routing.engine.trials import FIRST_LABELS
 from routing.engine_inputs import pool_of
 from routing.formatting import count, duration, percent, usd
@@ -111,7 +111,7 @@ class Standing:
 
     @property
     def _verdicts_needed(self) -> int:
-        return FIRST_LABELS if self.task_status.task.runs_trials else HEAVY_UNTIL
+        return FIRST_LABELS if self.task_status.task.runs_trials else KNOWN_BY
 
     def _saving(self) -> str:
         task, saving = self.task_status.task, self.task_status.saving

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from hypothesis import strategies as st
 
+from routing.engine.cascade.drafts import Drafts
 from routing.engine.costs import Prices
 from routing.engine.evidence import Evidence, tally
 from routing.engine.inputs import NO_LABEL, Counts, PoolModel, Rows, Terms
@@ -66,7 +67,7 @@ def make_rows(count, **columns):
         "output_tokens": 100.0,
     }
     arrays = {name: np.broadcast_to(column, count) for name, column in (defaults | columns).items()}
-    return Rows(**arrays, words=stack_words([b""] * count))
+    return Rows(**arrays, drafts=Drafts.none(count).values, words=stack_words([b""] * count))
 
 
 def users(rng, truth, *, rates=(0.4, 0.05), audited=0.05, **columns):

@@ -1,0 +1,1 @@
+"""Looking at a reply before it is delivered, and replacing it where that pays."""
