@@ -21,4 +21,4 @@ def bill(task: Task, call: FurtherCall) -> None:
     now, values = clock.now().timestamp(), np.append(usage_of_calls([call]).values, Evidence.of().values)
     buckets = ((span, floor_to(now, span)) for span in SPANS[Cut.EVALUATION])
     keys = ((task.pk, Cut.EVALUATION.value, *bucket, 1, call.model_id, revision) for bucket in buckets)
-    bulk.insert(added_to_stored({key: values.copy() for key in keys}), replace=True)
+    bulk.insert(added_to_stored({key: values.astype(np.float64) for key in keys}), replace=True)

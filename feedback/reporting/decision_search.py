@@ -77,7 +77,7 @@ class Search:
 
     def page(self, size: int, before: UUID | None) -> tuple[list[Decision], UUID | None]:
         """Those after `before`, the last decision of the page before; and this page's last, if another follows."""
-        ids = [place.id for place in self.newest(size + 1, before and _place_of(before))]
+        ids = [place.id for place in self.newest(size + 1, _place_of(before) if before else None)]
         found = Decision.objects.select_related("settlement", "outcome").defer("word_counts", "older_word_counts")
         listed = list(found.filter(pk__in=ids[:size]).order_by("-created_at", "-pk"))
         return listed, ids[size - 1] if len(ids) > size else None
@@ -86,7 +86,8 @@ class Search:
         period = _given(created_at__gte=self.start, created_at__lt=self.end)
         decisions, filters = Decision.objects.filter(period, task__in=self.task_ids), []
         if self.name:
-            named = [Q(reference=self.name), Q(pk=parse_id(self.name)) & ~Q(reference=self.name)]
+            by_reference, ids = Q(reference=self.name), [*filter(None, [parse_id(self.name)])]
+            named = [by_reference, Q(pk__in=ids) & ~by_reference]
             filters.append(_Filter(decisions.filter(named[0] | named[1]), [decisions.filter(each) for each in named]))
         for sent in filter(None, [_given(conversation=self.conversation), _given(user=self.user)]):
             filters.append(_Filter(decisions.filter(sent), [decisions.filter(sent)]))

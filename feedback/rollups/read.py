@@ -115,7 +115,8 @@ def usage_by_slice(task: Task, start: datetime, end: datetime, *, cut: Cut) -> t
     """For a cut that may have many thousands of slices: its rows are summed as they are read."""
     stored = _stored([task], cover(*_widened(start, end, cut), SPANS[cut]), cut)
     starts = sorted(stored.values_list("start", flat=True).distinct())
-    slices, sums = np.zeros((0, 1), np.int64), np.zeros((0, len(Usage.COLUMNS)))
+    slices: Ints = np.zeros((0, 1), np.int64)
+    sums: Floats = Usage.from_bytes([]).values
     for at in range(0, len(starts), BUCKETS_AT_ONCE):
         rows = list(stored.filter(start__in=starts[at : at + BUCKETS_AT_ONCE]).values_list("slice", "usage"))
         more, usage = np.array([row[0] for row in rows], np.int64), Usage.from_bytes([row[1] for row in rows])

@@ -114,7 +114,7 @@ def as_rollups(sums: Deltas) -> list[Rollup]:
     for key, values in sums.items():
         rollup = Rollup(**dict(zip(KEY, key, strict=True)))
         rollup.routed = bool(rollup.routed)
-        usage, evidence = np.split(values, [len(Usage.COLUMNS)])
+        usage, evidence = values[: len(Usage.COLUMNS)], values[len(Usage.COLUMNS) :]
         rollup.usage, rollup.evidence = Usage(usage).to_bytes(), Evidence(evidence).to_bytes()
         rollups.append(rollup)
     return rollups

@@ -24,7 +24,7 @@ def report_tag_values(decisions: Sequence[Facts]) -> dict[UUID, int]:
     for facts in decisions:
         if facts.tags:
             tagged[facts.task_id][facts.id] = facts.tags
-    found = {}
+    found: dict[UUID, int] = {}
     for task_id, name in Task.objects.filter(pk__in=tagged).exclude(report_tag="").values_list("pk", "report_tag"):
         values = {pk: tags[name] for pk, tags in tagged[task_id].items() if name in tags}
         ids = _ids_of(task_id, name, set(values.values()))

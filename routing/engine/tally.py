@@ -42,7 +42,8 @@ class Tally:
 
     def to_bytes(self) -> bytes:
         """One row, without its last zeros."""
-        return np.trim_zeros(self.values, "b").astype(_STORED).tobytes()
+        filled = self.values.nonzero()[0]  # np.trim_zeros takes twenty times as long.
+        return self.values[: filled[-1] + 1].astype(_STORED).tobytes() if len(filled) else b""
 
     @classmethod
     def from_bytes(cls, rows: Sequence[bytes | memoryview]) -> Self:
