@@ -4,20 +4,19 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('feedback', '0014_split_the_waiting_work'),
+        ("feedback", "0014_split_the_waiting_work"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='example',
-            name='answer_digest',
+            model_name="example",
+            name="answer_digest",
             field=models.BigIntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='example',
-            name='confidence',
+            model_name="example",
+            name="confidence",
             field=models.FloatField(null=True),
         ),
     ]

@@ -100,7 +100,7 @@ class EndpointsForm(CheckedForm):
         for field in self.fields.values():
             field.show_hidden_initial = False
         for at, endpoint in enumerate(self.instance.endpoints):
-            self.initial |= {field_name(key, at): value for key, value in endpoint.items()}
+            self.initial.update({field_name(key, at): value for key, value in endpoint.items()})
 
     def clean(self) -> dict[str, Any]:
         typed = self.cleaned_data

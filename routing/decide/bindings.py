@@ -3,16 +3,16 @@
 Each is remembered in the shared cache, which the next request finds at once, and in the database, which lasts.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import orjson
 
-from routing import clock
-from routing.decide.conversations import REQUEST_KEPT_S, LastRequest
+from routing.decide.conversations import LastRequest
 from routing.http.errors import Refusal
 from routing.log.database_threads import StoreUnavailable
 from routing.models import ApiKey
@@ -24,6 +24,10 @@ from routing.prompts.request import RouterRequest
 from routing.upstream.replies import ModelReply
 
 MAX_MARKS = 20  # Of one kind, in one request or reply: the latest.
+MAX_REFERENCES = 1000  # Each is checked for its owner.
+CACHED_S = 600  # Long enough for the next step of a loop, and to outlast a short outage of the database.
+
+Homes = dict[str, list[Any]]  # Each as JSON, by its mark.
 
 
 class Home(NamedTuple):
@@ -56,8 +60,8 @@ def _mark(kind: str, value: str) -> str:
     return sha256(f"{kind}:{value}".encode(errors="replace")).hexdigest()[:32]
 
 
-def _marks(kind: str, values: Iterable[str | None]) -> list[str]:
-    return [_mark(kind, value) for value in list(dict.fromkeys(filter(None, values)))[-MAX_MARKS:]]
+def _marks(kind: str, values: Iterable[str | None], most: int = MAX_MARKS) -> list[str]:
+    return [_mark(kind, value) for value in list(dict.fromkeys(filter(None, values)))[-most:]]
 
 
 async def _homes(runtime: Runtime, marks: Sequence[str], *, needed: bool) -> dict[str, Home]:
@@ -86,34 +90,43 @@ async def stored_response(runtime: Runtime, key: ApiKey, response_id: str, param
 
 async def bound_by(runtime: Runtime, key: ApiKey, request: RouterRequest) -> Bound:
     """Raises Refusal."""
+    conversation = _marks("conversation", [request.stored_conversation])
+    items = _marks("item", request.stored_items, most=MAX_REFERENCES + 1)
+    if len(items) > MAX_REFERENCES:
+        message = f"input: a request may refer to at most {MAX_REFERENCES:,} stored items."
+        raise Refusal(400, "invalid_field", message, param="input")
+    signed, files = _marks("signature", [request.signature]), _marks("file", request.files)
+    homes = await _homes(runtime, [*conversation, *items, *signed, *files], needed=bool(conversation or items))
+    for kind, param, marks in (("conversation", "conversation", conversation), ("item", "input", items)):
+        if any(homes[mark].key_id != key.pk for mark in marks if mark in homes):
+            raise _not_found(kind, param)
+
+    def latest(marks: list[str]) -> Home | None:
+        return next((homes[mark] for mark in reversed(marks) if mark in homes), None)
+
     if request.previous_response:
-        home = await stored_response(runtime, key, request.previous_response, "previous_response_id")
-        return Bound(home, home.account, continues=True)
-    held, signed = _marks("conversation", [request.stored_conversation]), _marks("signature", [request.signature])
-    files = _marks("file", request.files)
-    homes = await _homes(runtime, [*held, *signed, *files], needed=bool(held))
-    if held and held[0] in homes:
-        if (home := homes[held[0]]).key_id != key.pk:
-            raise _not_found("conversation", "conversation")
-        return Bound(home, home.account, continues=True)
-    account = next((homes[mark].account for mark in reversed(files) if mark in homes), None)
-    return Bound(homes.get(signed[0]) if signed else None, account)
+        previous = await stored_response(runtime, key, request.previous_response, "previous_response_id")
+        return Bound(previous, previous.account, continues=True)
+    holder = latest(conversation) or latest(items) or latest(files)
+    home = latest(conversation) or latest(items) or latest(signed)
+    return Bound(home, holder.account if holder else None, continues=bool(conversation))
 
 
-def homes_of(key: ApiKey, request: RouterRequest, reply: ModelReply, last: LastRequest) -> dict[str, Home]:
+def homes_of(key: ApiKey, request: RouterRequest, reply: ModelReply, last: LastRequest) -> Homes:
     """What a reply makes, and what its request named and its endpoint has so proved to have."""
-    homes = {}
+    marks = _marks("item", reply.stored_items, MAX_REFERENCES) if reply.stored_items else []
     if reply.signatures or request.is_bound:
-        marks = _marks("signature", reply.signatures) + _marks("file", request.files)
-        homes = dict.fromkeys(marks + _marks("conversation", [request.stored_conversation]), Home(key.pk, last))
+        marks += _marks("signature", reply.signatures) + _marks("file", request.files)
+        marks += _marks("conversation", [request.stored_conversation])
+    homes = dict.fromkeys(marks, Home(key.pk, last).as_json()) if marks else {}
     if reply.stored_as:
-        homes[_mark("response", reply.id)] = Home(key.pk, last, reply.stored_as, request.previous_response)
+        homes[_mark("response", reply.id)] = Home(key.pk, last, reply.stored_as, request.previous_response).as_json()
     return homes
 
 
-def cache_entries(homes: Mapping[str, Home]) -> list[Entry]:
-    return [(mark, orjson.dumps(home.as_json()), REQUEST_KEPT_S) for mark, home in homes.items()]
+def cache_entries(homes: Homes) -> list[Entry]:
+    return [(mark, orjson.dumps(facts), CACHED_S) for mark, facts in homes.items()]
 
 
-def binding_records(homes: Mapping[str, Home]) -> list[Binding]:
-    return [Binding(id=UUID(mark), used_at=clock.now(), facts=home.as_json()) for mark, home in homes.items()]
+def binding_records(homes: Homes, now: datetime) -> list[Binding]:
+    return [Binding(id=UUID(mark), used_at=now, facts=facts) for mark, facts in homes.items()]

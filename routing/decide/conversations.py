@@ -66,9 +66,8 @@ class Conversation:
         self._scope, self._request, messages = f"{caller.key.digest}:{task_id}", request, request.messages
         self._name, reply = request.conversation, last_reply(messages)
         self._named_key = named_key(caller, task_id, self._name) if self._name else None
-        held_by_provider = request.previous_response or request.stored_conversation
         self._brings_results = continued_reply(messages) is not None or (
-            bool(held_by_provider) and any(message.role == "tool" for message in messages[reply or 0 :])
+            request.held_by_provider and bool(messages) and messages[-1].role == "tool"
         )
         self._earlier_keys: list[str] = []
         self._call_keys: list[str] = []
@@ -82,7 +81,7 @@ class Conversation:
             self._earlier_keys.append(self._named_key)
         self._repeat_key = None
         if sees_replies and self._name and not request.stored_conversation:
-            asked = repr(messages), repr(request.attachments), request.previous_response
+            asked = repr(messages), repr(request.attachments), request.previous_response, *request.stored_items
             self._repeat_key = _key(self._scope, "same", self._name, *asked)
         self.in_tool_loop = self._brings_results
 

@@ -8,7 +8,7 @@ from math import ceil
 from django.db import models
 
 from routing import clock
-from routing.decide.bindings import binding_records, cache_entries, homes_of
+from routing.decide.bindings import Homes, binding_records, cache_entries, homes_of
 from routing.decide.choose import Decided
 from routing.decide.conversations import LastRequest
 from routing.decide.eligibility import all_busy
@@ -41,6 +41,7 @@ class Fallback:
     began: float  # time.monotonic()
     _relay: Relay | None = None  # The call that the client's reply comes from.
     _remembered: set[bool] = field(default_factory=set)  # While it was unfinished, and once it was finished.
+    _homes: Homes = field(default_factory=dict)  # Of the finished reply.
 
     async def run(self) -> None:
         """Cancelling it hangs up on the endpoints, and logs what was used until then."""
@@ -94,8 +95,9 @@ class Fallback:
             return
         self._remembered.add(reply.finished)
         last = self._last_request(relay)
-        entries = cache_entries(homes_of(admitted.key, admitted.request, reply, last))
+        entries = cache_entries(homes := homes_of(admitted.key, admitted.request, reply, last))
         if reply.finished:
+            self._homes = homes
             entries += admitted.conversation.reply_entries(last, admitted.live.pool, reply.call_id)
         await self.runtime.cache.write(entries)
 
@@ -166,8 +168,9 @@ class Fallback:
         records = outcome_records(outcome, admitted.live.task, model, response)
         if self.decided.to_try and outcome.delivered:
             records += self._trial_request(model)
-        if (sent := self._relay) and (sent.reply.stored_as or sent.reply.signatures or admitted.request.is_bound):
-            records += binding_records(homes_of(admitted.key, admitted.request, sent.reply, self._last_request(sent)))
+        if (sent := self._relay) and not sent.reply.finished:  # Its client may go on from what it has had.
+            self._homes = homes_of(admitted.key, admitted.request, sent.reply, self._last_request(sent))
+        records += binding_records(self._homes, outcome.reported_at)
         return outcome, [*records, *error_records(self.calls.made, admitted.request.messages)]
 
     def _log_outcome(self) -> asyncio.Future[None] | None:

@@ -32,6 +32,7 @@ class Relay:
         self.first_sent_at: float | None = None  # Only a stream has one.
         self._streams = bool(call.body.get("stream"))
         self._unsent: list[bytes] = []
+        self._final_usage: TokenCounts | None = None
 
     @property
     def declined(self) -> bool:
@@ -43,14 +44,18 @@ class Relay:
         """A call that failed before any content, and reported no usage, is taken to be free."""
         if self.failure and not (self.reply.begun or self.reply.reported_usage):
             return TokenCounts(Tokens(0, 0))
-        return self.reply.usage(self._expected)
+        return self._final_usage or self.reply.usage(self._expected)
 
     async def receive(self, forward: Forward | None) -> None:
         """Raises Failure."""
         if not self._streams:
             self.reply.take_whole(whole := await self.endpoint.complete(self.call))
             self._unsent.append(write_json(whole))
-            return
+        else:
+            await self._receive_stream(forward)
+        self._final_usage = self.usage
+
+    async def _receive_stream(self, forward: Forward | None) -> None:
         try:
             async with asyncio.timeout(self.endpoint.model.timeout_s) as deadline:
                 await self._stream(deadline, forward)

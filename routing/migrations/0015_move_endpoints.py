@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations
 
 KEYS = ("base_url", "api_key_env", "max_concurrency")
 
 
-def move_endpoints(apps, schema_editor):
+def move_endpoints(apps: Any, schema_editor: Any) -> None:
     for name in ("LanguageModel", "HistoricalLanguageModel"):
         rows = apps.get_model("routing", name).objects.using(schema_editor.connection.alias)
         for row in rows.all():

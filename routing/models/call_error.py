@@ -5,7 +5,6 @@ from django.db import models
 
 from routing import clock
 from routing.models.language_model import LanguageModel
-from routing.models.links import LOOSE
 from routing.models.record import Record
 
 
@@ -16,7 +15,7 @@ class CallError(Record):
 
     id = models.UUIDField(primary_key=True)  # A digest of the endpoint and the wording.
     at = models.DateTimeField(db_index=True)
-    model = models.ForeignKey(LanguageModel, related_name="errors", **LOOSE | {"db_index": True})
+    model = models.ForeignKey(LanguageModel, models.DO_NOTHING, related_name="errors", db_constraint=False)
     endpoint = models.CharField(max_length=700)
     message = models.TextField()
     counted = models.BooleanField()  # Against the model.

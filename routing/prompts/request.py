@@ -21,6 +21,7 @@ class RouterRequest:
     # What it names that works only where it was made.
     previous_response: str | None = None
     stored_conversation: str | None = None
+    stored_items: Sequence[str] = ()
     files: Sequence[str] = ()
     signature: str | None = None  # Of its latest signed or encrypted reasoning.
     account: str | None = None  # The only one that has what it names, where that is known.
@@ -33,5 +34,10 @@ class RouterRequest:
     params: Mapping[str, str] = field(default_factory=dict)  # The caller's names for "allow" and "input", for errors.
 
     @property
+    def held_by_provider(self) -> bool:
+        """Some of its conversation is, and is missing from `messages`."""
+        return bool(self.previous_response or self.stored_conversation or self.stored_items)
+
+    @property
     def is_bound(self) -> bool:
-        return bool(self.previous_response or self.stored_conversation or self.files or self.signature)
+        return bool(self.held_by_provider or self.files or self.signature)

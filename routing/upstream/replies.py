@@ -73,6 +73,7 @@ class ModelReply(ABC):
         self.free_text_calls = False  # Some of them take text, and not JSON.
         self.signatures: list[str] = []  # Of reasoning that only this model can read back.
         self.stored_as: str | None = None  # The id under which the provider keeps it.
+        self.stored_items: list[str] = []  # The ids of its parts, by which a later request can refer to them.
         self.logprobs: list[float] = []
         self.reported_usage: dict[str, Any] = {}
         self._said: list[str] = []  # By the first choice, to the user.

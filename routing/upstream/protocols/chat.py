@@ -27,10 +27,11 @@ def _signatures_in(value: Any) -> list[str]:
 
 
 def _signatures(message: dict[str, Any]) -> list[str]:
-    holders = [message, *objects(message.get("tool_calls"))]
-    return [
-        found for holder in holders for name in _SIGNED.intersection(holder) for found in _signatures_in(holder[name])
-    ]
+    found, calls = [], message.get("tool_calls")
+    for holder in (message, *calls) if type(calls) is list else (message,):
+        if type(holder) is dict and not _SIGNED.isdisjoint(holder):
+            found += _signatures_in([value for name, value in holder.items() if name in _SIGNED])
+    return found
 
 
 class ChatReply(ModelReply):
@@ -44,7 +45,9 @@ class ChatReply(ModelReply):
     def _reported(self, usage: dict[str, Any]) -> Reported:
         details = table(usage.get("prompt_tokens_details"))
         return Reported(
-            *(count(usage, name) for name in ("prompt_tokens", "completion_tokens", "total_tokens")),
+            count(usage, "prompt_tokens"),
+            count(usage, "completion_tokens"),
+            count(usage, "total_tokens"),
             count(details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens") or count(usage, "cached_tokens"),
             count(details, "cache_write_tokens") or count(usage, "cache_creation_input_tokens"),
             details.get("cache_write_tokens_details") or details.get("cache_creation_token_details"),

@@ -28,6 +28,10 @@ def _call(item: dict[str, Any]) -> ToolCall | None:
     return ToolCall(str(item.get("call_id") or item.get("id")), str(item.get("name") or kind), written)
 
 
+def _is_reference(item: dict[str, Any]) -> bool:
+    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
+
+
 def _messages(items: list[dict[str, Any]]) -> list[Message]:
     """The items of one reply make one message."""
     messages: list[Message] = []
@@ -59,8 +63,11 @@ class ResponsesReply(ModelReply):
     def _reported(self, usage: dict[str, Any]) -> Reported:
         details = table(usage.get("input_tokens_details"))
         return Reported(
-            *(count(usage, name) for name in ("input_tokens", "output_tokens", "total_tokens")),
-            *(count(details, name) for name in ("cached_tokens", "cache_write_tokens")),
+            count(usage, "input_tokens"),
+            count(usage, "output_tokens"),
+            count(usage, "total_tokens"),
+            count(details, "cached_tokens"),
+            count(details, "cache_write_tokens"),
             details.get("cache_write_tokens_details"),
         )
 
@@ -125,6 +132,8 @@ class ResponsesReply(ModelReply):
 
     def _take_item(self, item: dict[str, Any]) -> None:
         self.signatures += _signatures(item)
+        if self.stored_as and isinstance(name := item.get("id"), str):
+            self.stored_items.append(name)
         if call := _call(item):
             self._calls.append(call)
             self.free_text_calls |= item.get("type") != "function_call"
@@ -151,11 +160,13 @@ class Responses(Protocol):
         lists = (found for item in items if type(found := item.get("content") or item.get("output")) is list)
         parts = [part for found in lists for part in objects(found)]
         opening = [read_message({"role": "system", "content": text})] if (text := body.get("instructions")) else []
-        messages = [*opening, *[HELD_BY_PROVIDER] * any_set(body, *_HELD), *_messages(items)]
+        referred = [str(item.get("id")) for item in items if _is_reference(item)]
+        messages = [*opening, *[HELD_BY_PROVIDER] * bool(referred or any_set(body, *_HELD)), *_messages(items)]
         images = [part for part in parts if part.get("type") == "input_image"]
         request = self._request(body, messages, images, body.get("tools"))
         request.files = [name for part in parts if isinstance(name := part.get("file_id"), str)]
         request.signature = next((found[0] for item in reversed(items) if (found := _signatures(item))), None)
+        request.stored_items = referred
         request.previous_response = str(body.get("previous_response_id") or "") or None
         if conversation := body.get("conversation"):
             request.stored_conversation = str(table(conversation).get("id", conversation))

@@ -71,6 +71,13 @@ def test_only_its_own_key_reaches_a_stored_response_or_conversation(fluent, web,
     assert (gone.status_code, theirs in gone.text) == (404, False)
 
 
+def test_a_reference_to_a_stored_item_goes_back_and_only_for_its_own_key(fluent, web, forget):
+    (item,) = forget(ask(fluent, "responses", headers=LARGE)).json()["output"]
+    later = [user(), {"type": "item_reference", "id": item["id"]}, user("And then?")]
+    assert served_by(ask(fluent, "responses", later)) == "large"
+    assert ask(web.client(), "responses", later).status_code == 404
+
+
 def test_a_background_response_is_billed_when_it_is_retrieved(fluent, provider):
     provider.script("small", says(None, usage=None, status="queued", background=True))
     queued = ask(fluent, "responses", background=True)
