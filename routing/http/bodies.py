@@ -112,7 +112,7 @@ async def _wait_for_room(memory: BodyMemory, request: asyncio.Task[object], weig
     left = asyncio.ensure_future(receive())  # With the body read, this returns only when the client has left.
     try:
         async with asyncio.timeout(ROOM_TIMEOUT_S):
-            if not await memory.lend_before(request, weight, cast(asyncio.Future[object], left)):
+            if not await memory.lend_before(request, weight, left):
                 raise ClientLeft
     except TimeoutError:
         raise _no_room() from None

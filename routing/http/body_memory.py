@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from typing import Any
 
 TOTAL_BYTES = 288 * 2**20
 MAX_SPARE_BYTES = 48 * 2**20
@@ -29,7 +30,7 @@ class BodyMemory:
         request.add_done_callback(lambda _: self._take_back(weight))
         return True
 
-    async def lend_before(self, request: asyncio.Task[object], weight: int, giving_up: asyncio.Future[object]) -> bool:
+    async def lend_before(self, request: asyncio.Task[object], weight: int, giving_up: asyncio.Future[Any]) -> bool:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.waiting[turn] = request, weight
         try:

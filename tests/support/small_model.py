@@ -1,9 +1,8 @@
-"""`python -m tests.support.small_model FILE` downloads a small real model, and writes it for llama.cpp to serve.
+"""Downloads a small real model, and writes it for llama.cpp to serve.
 
 The model's makers publish no GGUF file of it, and llama.cpp's own converter needs PyTorch.
 """
 
-import sys
 from pathlib import Path
 
 import gguf
@@ -59,7 +58,3 @@ def convert(path):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-
-
-if __name__ == "__main__":
-    convert(sys.argv[1])

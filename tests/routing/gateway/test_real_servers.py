@@ -1,7 +1,9 @@
-"""Opt-in: each test needs another project's server, named by the path of its program in an environment of its own."""
+"""Each test needs another project's server, named by the path of its program in an environment of its own."""
 
 import os
-from contextlib import suppress
+import tempfile
+from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 import httpx
@@ -11,11 +13,12 @@ from benchmarks.contenders import LITELLM_KEY, litellm_proxy
 from feedback.models import Settlement
 from feedback.settling.settle import settle
 from routing.models import Decision
+from tests.support import small_model
 from tests.support.chat import Chat, outcome_of, text_in, user
+from tests.support.clients import CLIENTS, ask
 from tests.support.processes import Process, free_port
+from tests.support.protocols import ALL
 from tests.support.waiting import eventually
-
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def program(variable):
@@ -35,27 +38,70 @@ def litellm():
     return program("TEST_LITELLM")
 
 
-@pytest.fixture
-def transformers(tmp_path):
+@contextmanager
+def serving(command, folder):
     port = free_port()
-    command = [program("TEST_TRANSFORMERS"), "serve", "--host", "127.0.0.1", "--port", str(port), "--device", "cpu"]
-    server = Process(command, tmp_path / "transformers.log")
+    server = Process([*command, "--host", "127.0.0.1", "--port", str(port)], folder / "server.log")
 
-    def listening():
+    def ready():
         assert server.poll() is None, server.output()
         with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{port}/health")
+            return httpx.get(f"http://127.0.0.1:{port}/health").is_success
 
     try:
-        eventually(listening, timeout_s=300)
+        eventually(ready, timeout_s=300)
         yield f"http://127.0.0.1:{port}/v1"
     finally:
         server.kill()
         server.wait()
 
 
+@pytest.fixture
+def transformers(tmp_path):
+    with serving([program("TEST_TRANSFORMERS"), "serve", "--device", "cpu"], tmp_path) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def llama():
+    server = program("TEST_LLAMA_SERVER")
+    with tempfile.TemporaryDirectory() as folder:
+        small_model.convert(model := Path(folder, "model.gguf"))
+        settings = [
+            "--offline",
+            "--threads",
+            "1",
+            "--parallel",
+            "1",
+            "--ctx-size",
+            "2048",
+            "--temp",
+            "0",
+            "--predict",
+            "20",
+        ]
+        with serving([server, "--model", model, *settings], Path(folder)) as url:
+            yield url
+
+
+def test_llama_cpp_answers_each_client_in_its_own_protocol(llama, chat, web, api, small):
+    chat.edit(small, base_url=llama, protocols=ALL, timeout_s=600)
+    tokens = set()
+    for client, stream in product(CLIENTS, (False, True)):
+        if (client, stream) == ("openai responses", True):
+            continue  # This SDK's stream helper needs an output_index, which llama.cpp leaves out.
+        answer = ask(client, web.url, api.secret, stream=stream)
+        outcome = outcome_of(answer.decision)
+        assert "Paris" in answer.text, client
+        assert (outcome.model_id, outcome.delivered, outcome.usage_estimated) == (small.pk, True, False), client
+        assert thumbed_up(api, answer.decision)
+        tokens.add((outcome.input_tokens, outcome.output_tokens))
+    assert len(tokens) == 1  # The same question, however each protocol reports its cached part.
+    assert outcome.cached_tokens > 0
+
+
 def test_a_real_model_answers_whole_and_streamed(transformers, chat, api, small):
-    chat.edit(small, base_url=transformers, upstream_model=SMOL, timeout_s=600)
+    chat.edit(small, base_url=transformers, upstream_model=small_model.MODEL, timeout_s=600)
     question = {"messages": "What is the capital of France?", "max_tokens": 20, "temperature": 0, "allow": "small"}
     assert "Paris" in chat(**question).choices[0].message.content
     assert chat.outcome.output_tokens > 0

@@ -85,11 +85,19 @@ def test_slow_senders_hold_up_nobody_and_are_timed_out(memory, api, monkeypatch)
     eventually(lambda: memory.arriving == 0)
 
 
-@pytest.mark.parametrize("path", [CHAT, "/api/v1/route"])
+@pytest.mark.parametrize("path", [CHAT, "/v1/responses", "/v1/messages", "/api/v1/route"])
 def test_two_million_messages_are_refused_before_they_are_parsed(api, path):
     reply = api.post(path, content=b'{"messages": [%s{}]}' % (b'{"role":"user","content":"a"},' * 2_000_000))
     assert (reply.status_code, "at most 100,000 messages" in reply.text) == (413, True)
     assert not Decision.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "field"), [(CHAT, "messages"), ("/v1/responses", "input"), ("/v1/messages", "messages")]
+)
+def test_one_message_over_the_limit_is_refused(api, path, field):
+    reply = api.post(path, json={"model": "support", field: [user()] * (bodies.MAX_MESSAGES + 1)})
+    assert (reply.status_code, "at most 100,000 messages" in reply.json()["error"]["message"]) == (413, True)
 
 
 @pytest.mark.parametrize("fields", [MANY, {"tags": dict.fromkeys(MANY)}, {"tools": [*MANY]}, {"messages": [*MANY]}])
