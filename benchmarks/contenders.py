@@ -1,6 +1,7 @@
 """The servers of the serving benchmark, each started as its users would start it."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -14,12 +15,12 @@ import orjson
 import psutil
 import tomli_w
 
+from benchmarks.bodies import prompts
 from tests.support.processes import Installation, Process, free_port
 from tests.support.waiting import eventually
 
 TASK = "support"
 PRICES = {"tiny": 0.05, "small": 0.15, "medium": 1.0, "large": 3.0}
-PROMPT_CHARS = 2000
 LITELLM_KEY = "sk-benchmark-only-0123456789abcdef"
 # Keeps it from fetching anything. Without these it also starts slowly where there is no internet.
 LITELLM_OFFLINE = dict.fromkeys(
@@ -30,14 +31,16 @@ LITELLM_OFFLINE = dict.fromkeys(
     ),
     "True",
 )
-
-
-def prompts(count: int) -> list[str]:
-    """Made-up words with the lengths and frequencies of English ones."""
-    rng = Random(0)
-    words = ["".join(rng.choices("etaoinshrdlucmf", k=rng.randint(2, 8))) for _ in range(5000)]
-    weights = [1 / rank for rank in range(1, len(words) + 1)]
-    return [" ".join(rng.choices(words, weights, k=PROMPT_CHARS // 3 + 1))[:PROMPT_CHARS] for _ in range(count)]
+TENSORZERO_MODEL = f"tensorzero::model_name::{TASK}"
+# Its Python package holds the Rust gateway, and has no program that starts it.
+START_TENSORZERO = """
+import signal, sys, tensorzero
+gateway = tensorzero._start_http_gateway(
+    config_file=sys.argv[1], clickhouse_url=None, postgres_url=None, valkey_url=None, async_setup=False
+)
+print("Listening at", gateway.base_url, flush=True)
+signal.pause()
+"""
 
 
 def cpu_s(process: psutil.Process) -> float:
@@ -85,12 +88,34 @@ def litellm_proxy(program: Path, folder: Path, models: dict[str, dict[str, str]]
         yield proxy
 
 
+@contextmanager
+def tensorzero_gateway(python: Path, folder: Path, upstream_url: str) -> Iterator[Process]:
+    """It only relays: no key check, no observability and no usage analytics."""
+    provider = {"type": "openai", "model_name": "m", "api_base": upstream_url, "api_key_location": "none"}
+    settings = {
+        "gateway": {"disable_pseudonymous_usage_analytics": True, "observability": {"enabled": False}},
+        "models": {TASK: {"routing": ["mock"], "providers": {"mock": provider}}},
+    }
+    (configuration := folder / "tensorzero.toml").write_text(tomli_w.dumps(settings))
+    command = [str(python), "-c", START_TENSORZERO, str(configuration)]
+    environment = {"TENSORZERO_DISABLE_PSEUDONYMOUS_USAGE_ANALYTICS": "1"}
+    with _running(Process(command, folder / "tensorzero.log", env=environment, cwd=folder)) as gateway:
+
+        def address() -> re.Match[str] | None:
+            assert gateway.poll() is None, gateway.output()
+            return re.search(r"Listening at (\S+)/v1", gateway.output())
+
+        gateway.url = eventually(address)[1]
+        yield gateway
+
+
 class Service:
     """`slarconsole serve` with one web process, and a task of four models whose predictor has been trained."""
 
     def __init__(self, installation: Installation, upstream_url: str) -> None:
+        endpoint = {"base_url": upstream_url, "protocols": ["chat", "responses", "messages"]}
         models = {
-            name: {"input_usd_per_mtok": price, "output_usd_per_mtok": 4 * price, "base_url": upstream_url}
+            name: {"input_usd_per_mtok": price, "output_usd_per_mtok": 4 * price, **endpoint}
             for name, price in PRICES.items()
         }
         # A short wait, so that each decision's second settling, when its silence counts, falls within the run.
@@ -134,6 +159,10 @@ class Service:
         self.route(["The end."])
         eventually(lambda: self._by_status()["requests"] >= self.decided, timeout_s=300, every_s=0.2)
         return time.perf_counter() - began
+
+    def peak_mib(self) -> int:
+        """The web process's, as Linux records it."""
+        return int(Path(f"/proc/{self.web.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
 
     def threads_and_connections(self) -> tuple[int, int]:
         """The web process's threads, and its connections to the embedded store or to Postgres."""

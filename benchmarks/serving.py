@@ -1,40 +1,52 @@
-"""Measures the gateway and the API beside the LiteLLM proxy, one worker each, against a mock upstream on loopback.
+"""Measures the gateway and the API beside the LiteLLM proxy and TensorZero, against a mock upstream on loopback.
 
-    python -m benchmarks.serving LITELLM
-
-LITELLM is the `litellm` program of an environment of its own; docs/benchmarks.md says how to make one. The store is
-embedded, unless DATABASE_URL (and REDIS_URL) are set.
+Each peer is installed in an environment of its own; docs/benchmarks.md says how. The store is embedded, unless
+DATABASE_URL (and REDIS_URL) are set.
 """
 
 import argparse
 import resource
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
 import psutil
 
-from benchmarks.contenders import LITELLM_KEY, TASK, Service, cpu_s, litellm_proxy, mock_upstream, prompts
+from benchmarks import contenders
+from benchmarks.bodies import CHAT, PROTOCOLS, Body, Protocol, agents, prompts, with_image
+from benchmarks.contenders import LITELLM_KEY, TASK, TENSORZERO_MODEL, Service, cpu_s
 from benchmarks.mock_upstream import CHUNKS, HOLD
 from benchmarks.traffic import Traffic
 from tests.support.processes import new_installation
 
+PARTS = ("peers", "protocols", "memory", "calls")
 CONNECTIONS = 32
 BATCH_CONNECTIONS = 4
 BATCH_ITEMS = 100
 STREAMS_AT_ONCE = 16
 OPEN_STREAMS = 1000
-LATENCY_ROUNDS = 4
+IMAGES = 50
+ROUNDS = 2
+WARM_UP_S = 1
 
 
 @dataclass(frozen=True)
 class Run:
-    count: int
+    latencies: list[float]
     seconds: float
     cpu_s: float
+    items: int = 1  # In each request.
+
+    def __add__(self, other: "Run") -> "Run":
+        return Run(self.latencies + other.latencies, self.seconds + other.seconds, self.cpu_s + other.cpu_s, self.items)
+
+    @property
+    def count(self) -> int:
+        return self.items * len(self.latencies)
 
     @property
     def per_second(self) -> float:
@@ -45,15 +57,63 @@ class Run:
         return 1000 * self.cpu_s / self.count
 
 
+@dataclass(frozen=True)
+class Gateway:
+    name: str
+    process: psutil.Process
+    url: str
+    key: str = "none"
+    model: str = TASK
+    protocol: Protocol = CHAT
+    service: Service | None = None
+
+    @classmethod
+    def of(cls, ours: Service) -> "Gateway":
+        return cls("SLAR Console", ours.web, ours.url, ours.key, service=ours)
+
+    def _traffic(self, bodies: Iterable[Body]) -> Traffic:
+        return Traffic.of(self.url + self.protocol.path, self.key, ({"model": self.model, **body} for body in bodies))
+
+    def asked(self, texts: list[str], **fields: object) -> Traffic:
+        return self._traffic(self.protocol.short(text) | fields for text in texts)
+
+    def short(self) -> Traffic:
+        return self.asked(prompts(200))
+
+    def streamed(self) -> Traffic:
+        return self.asked(prompts(200), stream=True)
+
+    def agent(self) -> Traffic:
+        return self._traffic(map(self.protocol.agent, agents(200)))
+
+    def with_image(self) -> Traffic:
+        return self._traffic([with_image(10**7)])
+
+    def run(self, traffic: Traffic, connections: int, seconds: float) -> Run:
+        run = measure(traffic, self.process, connections, seconds)
+        if self.service:  # Our jobs must not run on into another gateway's turn.
+            self.service.decided += run.count
+            self.service.seconds_to_settle()
+        return run
+
+
 def measure(traffic: Traffic, server: psutil.Process, connections: int, seconds: float, items: int = 1) -> Run:
     used, began = cpu_s(server), time.perf_counter()
-    count = items * len(traffic.send(connections, seconds))
-    return Run(count, time.perf_counter() - began, cpu_s(server) - used)
+    latencies = traffic.send(connections, seconds)
+    return Run(latencies, time.perf_counter() - began, cpu_s(server) - used, items)
 
 
-def chat(url: str, key: str, texts: list[str], **fields: object) -> Traffic:
-    bodies = ({"model": TASK, "messages": [{"role": "user", "content": text}], **fields} for text in texts)
-    return Traffic.of(f"{url}/v1/chat/completions", key, bodies)
+def in_turns(
+    gateways: Sequence[Gateway], ask: Callable[[Gateway], Traffic], connections: int, seconds: float
+) -> list[Run]:
+    """So that a slow spell of the machine falls on all of them."""
+    loads = [(gateway, ask(gateway)) for gateway in gateways]
+    for gateway, traffic in loads:
+        gateway.run(traffic, connections, WARM_UP_S)
+    rounds = [
+        [gateway.run(traffic, connections, seconds / ROUNDS) for gateway, traffic in loads] for _ in range(ROUNDS)
+    ]
+    return [sum(others, first) for first, *others in zip(*rounds, strict=True)]
 
 
 def row(*cells: object) -> None:
@@ -66,49 +126,40 @@ def table(*headings: str) -> None:
     print("|---" * len(headings) + "|")
 
 
-def compare_gateways(ours: Service, theirs: psutil.Process, urls: tuple[str, str], seconds: float) -> float:
-    """Returns LiteLLM's requests a second."""
-    (mock_url, their_url), texts = urls, prompts(200)
-    direct, litellm, gateway = (
-        chat(mock_url, "", texts),
-        chat(their_url, LITELLM_KEY, texts),
-        chat(ours.url, ours.key, texts),
-    )
-    litellm.send(CONNECTIONS, 3)
-    ours.decided += len(gateway.send(CONNECTIONS, 1))
-    ours.seconds_to_settle()
-    table("Gateway", "LiteLLM", "SLAR Console", "Ratio")
-
-    def compare(name: str, their_figure: float, our_figure: float, digits: int) -> None:
-        row(name, f"{their_figure:,.{digits}f}", f"{our_figure:,.{digits}f}", f"{our_figure / their_figure:.3g}")
-
-    latencies: list[list[float]] = [[], [], []]
-    for _ in range(LATENCY_ROUNDS):  # In turns, so that a slow spell of the machine falls on all three.
-        for traffic, measured in zip((direct, litellm, gateway), latencies, strict=True):
-            measured += traffic.send(1, seconds / LATENCY_ROUNDS / 2)
-    ours.decided += len(latencies[2])
-    base, their_ms, our_ms = (1000 * median(measured) for measured in latencies)
-    ours.seconds_to_settle()
-    their_run, our_run = (
-        measure(litellm, theirs, CONNECTIONS, seconds),
-        measure(gateway, ours.web, CONNECTIONS, seconds),
-    )
-    ours.decided += our_run.count
-    ours.seconds_to_settle()
-    compare(f"Requests a second, {CONNECTIONS} connections", their_run.per_second, our_run.per_second, 0)
-    compare("CPU a request, ms", their_run.cpu_ms, our_run.cpu_ms, 2)
-    compare("Added median latency, one connection, ms", their_ms - base, our_ms - base, 2)
-    litellm, gateway = chat(their_url, LITELLM_KEY, texts, stream=True), chat(ours.url, ours.key, texts, stream=True)
-    litellm.send(STREAMS_AT_ONCE, 1)
-    their_streams = measure(litellm, theirs, STREAMS_AT_ONCE, seconds)
-    our_streams = measure(gateway, ours.web, STREAMS_AT_ONCE, seconds)
-    ours.decided += our_streams.count
-    compare(f"CPU a stream of {CHUNKS} chunks, ms", their_streams.cpu_ms, our_streams.cpu_ms, 1)
-    return their_run.per_second
+def compare(name: str, figures: list[float], ratios: Iterable[float], digits: int) -> None:
+    row(name, *(f"{figure:,.{digits}f}" for figure in figures), *(f"{ratio:.3g}" for ratio in ratios))
 
 
-def measure_calls(ours: Service, litellm_per_second: float, seconds: float) -> None:
-    table("Call", "Items a second", "Times LiteLLM", "Web CPU an item, ms", "Jobs' CPU an item, ms", "Settled after, s")
+def compare_load(gateways: Sequence[Gateway], show: Callable[[str, list[float], int], None], seconds: float) -> None:
+    for name, ask in (("2,000 characters", Gateway.short), ("An agent's 100 kB", Gateway.agent)):
+        runs = in_turns(gateways, ask, CONNECTIONS, seconds)
+        show(f"{name}: requests a second", [run.per_second for run in runs], 0)
+        show(f"{name}: CPU a request, ms", [run.cpu_ms for run in runs], 2)
+    runs = in_turns(gateways, Gateway.streamed, STREAMS_AT_ONCE, seconds)
+    show(f"CPU a stream of {CHUNKS} chunks, ms", [run.cpu_ms for run in runs], 2)
+
+
+def compare_peers(ours: Gateway, peers: list[Gateway], mock: Gateway, seconds: float) -> None:
+    def show(name: str, figures: list[float], digits: int) -> None:
+        compare(name, figures, (figures[0] / theirs for theirs in figures[1:]), digits)
+
+    table("Gateway", ours.name, *(peer.name for peer in peers), *(f"Times {peer.name}" for peer in peers))
+    compare_load([ours, *peers], show, seconds)
+    direct, *through = (median(run.latencies) for run in in_turns([mock, ours, *peers], Gateway.short, 1, seconds / 3))
+    show("Added median latency, one connection, ms", [1000 * (each - direct) for each in through], 2)
+
+
+def compare_protocols(ours: Gateway, seconds: float) -> None:
+    def show(name: str, figures: list[float], digits: int) -> None:
+        compare(name, figures, (other / figures[0] for other in figures[1:]), digits)
+
+    titles = [protocol.title for protocol in PROTOCOLS]
+    table("Protocol", *titles, *(f"{title} over Chat" for title in titles[1:]))
+    compare_load([replace(ours, protocol=protocol) for protocol in PROTOCOLS], show, seconds)
+
+
+def measure_calls(ours: Service, seconds: float) -> None:
+    table("Call", "Items a second", "Web CPU an item, ms", "Jobs' CPU an item, ms", "Settled after, s")
 
     def show(name: str, make: Callable[[], Traffic], *, items: int = 1, decides: bool = True) -> None:
         traffic = make()
@@ -119,8 +170,7 @@ def measure_calls(ours: Service, litellm_per_second: float, seconds: float) -> N
         ours.decided += run.count * decides
         lag_s = ours.seconds_to_settle()
         jobs_ms = 1000 * (cpu_s(ours.worker) - used) / run.count
-        speed = f"{run.per_second:,.0f}", f"{run.per_second / litellm_per_second:.0f}"
-        row(name, *speed, f"{run.cpu_ms:.3f}", f"{jobs_ms:.3f}", f"{lag_s:.1f}")
+        row(name, f"{run.per_second:,.0f}", f"{run.cpu_ms:.3f}", f"{jobs_ms:.3f}", f"{lag_s:.1f}")
 
     def call(path: str, bodies: list[dict[str, str]], items: int = 1) -> Traffic:
         batches = ({"items": bodies[at : at + items]} for at in range(0, len(bodies), items))
@@ -132,7 +182,7 @@ def measure_calls(ours: Service, litellm_per_second: float, seconds: float) -> N
 
     texts = prompts(1000)
     asks = [{"task": TASK, "prompt": text} for text in texts]
-    show("Gateway", lambda: chat(ours.url, ours.key, texts))
+    show("Gateway", lambda: Gateway.of(ours).asked(texts))
     show("Route", lambda: call("route", asks))
     show(f"Route, batches of {BATCH_ITEMS}", lambda: call("route/batch", asks, BATCH_ITEMS), items=BATCH_ITEMS)
     rated = thumbs(40_000)  # Enough that a batch of settling seldom meets a decision twice.
@@ -141,36 +191,61 @@ def measure_calls(ours: Service, litellm_per_second: float, seconds: float) -> N
     show(f"Feedback, batches of {BATCH_ITEMS}", lambda: batches, items=BATCH_ITEMS, decides=False)
 
 
-def hold_streams(ours: Service) -> None:
+def measure_memory(ours: Service) -> None:
     def state() -> tuple[object, ...]:
         return *ours.threads_and_connections(), f"{ours.web.memory_info().rss / 2**20:.0f}"
 
     table("Web process", "Threads", "Database connections", "Memory, MiB")
     row("Idle", *state())
-    row(
-        f"{OPEN_STREAMS:,} open streams", *chat(ours.url, ours.key, [HOLD], stream=True).while_open(OPEN_STREAMS, state)
-    )
+    row(f"{OPEN_STREAMS:,} open streams", *Gateway.of(ours).asked([HOLD], stream=True).while_open(OPEN_STREAMS, state))
     ours.decided += OPEN_STREAMS
+    ours.decided += len(Gateway.of(ours).with_image().send(IMAGES, 1))
+    row(f"{IMAGES} images of 10 MB at once, at the peak", *ours.threads_and_connections(), ours.peak_mib())
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--litellm", type=Path, metavar="PROGRAM", help="its `litellm` program")
+    parser.add_argument("--tensorzero", type=Path, metavar="PYTHON", help="the `python` that has it")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
+    parser.add_argument("--seconds", type=float, default=8, help="of load for each figure")
+    return parser.parse_args()
+
+
+def _start_peers(options: argparse.Namespace, running: ExitStack, folder: Path, upstream_url: str) -> list[Gateway]:
+    peers = []
+    if options.litellm:
+        models = {TASK: {"model": "openai/gpt-6-luna", "api_base": upstream_url, "api_key": "none"}}
+        proxy = running.enter_context(contenders.litellm_proxy(options.litellm.absolute(), folder, models))
+        peers.append(Gateway("LiteLLM", proxy, proxy.url, LITELLM_KEY))
+    if options.tensorzero:
+        relay = running.enter_context(
+            contenders.tensorzero_gateway(options.tensorzero.absolute(), folder, upstream_url)
+        )
+        peers.append(Gateway("TensorZero", relay, relay.url, model=TENSORZERO_MODEL))
+    return peers
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("litellm", type=Path)
-    parser.add_argument("--seconds", type=float, default=8, help="of load for each figure, and half that for batches")
-    options = parser.parse_args()
+    options = _options()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4 * OPEN_STREAMS), hard))
     with (
         tempfile.TemporaryDirectory() as name,
-        mock_upstream(folder := Path(name)) as mock,
+        contenders.mock_upstream(folder := Path(name)) as mock,
         new_installation(folder) as installation,
     ):
         ours = Service(installation, f"{mock.url}/v1")
-        models = {TASK: {"model": "openai/gpt-4o-mini", "api_base": f"{mock.url}/v1", "api_key": "none"}}
-        with litellm_proxy(options.litellm.absolute(), folder, models) as theirs:
-            per_second = compare_gateways(ours, theirs, (mock.url, theirs.url), options.seconds)
-        hold_streams(ours)
-        measure_calls(ours, per_second, options.seconds)
+        if "memory" in options.only:  # First, while the process's memory is that of an idle one.
+            measure_memory(ours)
+        if "peers" in options.only:
+            with ExitStack() as running:
+                peers = _start_peers(options, running, folder, f"{mock.url}/v1")
+                compare_peers(Gateway.of(ours), peers, Gateway("Mock", mock, mock.url), options.seconds)
+        if "protocols" in options.only:
+            compare_protocols(Gateway.of(ours), options.seconds / 2)
+        if "calls" in options.only:
+            measure_calls(ours, options.seconds)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 from uuid import uuid4
 
-from benchmarks.contenders import TASK, Service, mock_upstream, prompts
-from benchmarks.serving import chat, row, table
+from benchmarks.bodies import prompts
+from benchmarks.contenders import TASK, Service, mock_upstream
+from benchmarks.serving import Gateway, row, table
 from benchmarks.traffic import Traffic
 from tests.support.processes import new_installation
 
@@ -19,8 +20,8 @@ def one_second(ours: Service, texts: list[str]) -> None:
     """Completions, streams, new conversations and feedback, with time to spare for the jobs."""
     conversations = [{"task": TASK, "prompt": text, "conversation": uuid4().hex} for text in texts]
     for traffic in (
-        chat(ours.url, ours.key, texts),
-        chat(ours.url, ours.key, texts, stream=True),
+        Gateway.of(ours).asked(texts),
+        Gateway.of(ours).asked(texts, stream=True),
         Traffic.of(f"{ours.url}/api/v1/route", ours.key, conversations),
     ):
         ours.decided += len(traffic.send(8, BURST_S))

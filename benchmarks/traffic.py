@@ -16,6 +16,10 @@ from benchmarks.mock_upstream import CONTENT_LENGTH
 T = TypeVar("T")
 
 
+def _ended(stream: bytes) -> bool:
+    return any(end in stream for end in (b"[DONE]", b"response.completed", b"message_stop"))
+
+
 @dataclass(frozen=True)
 class Traffic:
     url: str
@@ -44,7 +48,7 @@ class Traffic:
                 length = CONTENT_LENGTH.search(head)
                 body = await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"\r\n0\r\n\r\n"))
                 latencies.append(time.perf_counter() - began)
-                if not head.startswith(b"HTTP/1.1 2") or b'"error"' in body or not (length or b"[DONE]" in body):
+                if not head.startswith(b"HTTP/1.1 2") or b'"error"' in body or not (length or _ended(body)):
                     raise SystemExit(f"{self.url} failed: {(head + body).decode()[:2000]}")
             writer.close()
 
