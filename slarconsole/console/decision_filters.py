@@ -27,6 +27,7 @@ class TagsField(forms.Field):
 
 class FilterForm(PeriodForm):
     q = forms.CharField(label="Id or reference", max_length=MAX_ID_CHARS, required=False)
+    reference = forms.CharField(max_length=MAX_ID_CHARS, strip=False, required=False)
     task = forms.ModelChoiceField(Task.objects.all(), to_field_name="slug", empty_label="All", required=False)
     model = forms.ModelChoiceField(LanguageModel.objects.all(), to_field_name="name", empty_label="All", required=False)
     feedback = forms.ChoiceField(
@@ -45,7 +46,7 @@ class FilterForm(PeriodForm):
         chosen = self.cleaned_data
         return Search(
             task_ids=[chosen["task"].pk] if chosen["task"] else list(Task.objects.values_list("pk", flat=True)),
-            name=chosen["q"],
+            name=chosen["q"] or chosen["reference"],
             tags=chosen["tag"],
             model_id=chosen["model"] and chosen["model"].pk,
             **{name: chosen[name] for name in ("user", "conversation", "feedback", "start", "end")},
