@@ -102,7 +102,7 @@ async def _bind(scope: AsgiScope, caller: Caller, live: LiveTask, asked: Gateway
         request.input_tokens += home.last.tokens
         request.repeated = home.last.tokens / max(request.input_tokens, 1)
     if home and request.previous_response:
-        asked.call = replace(asked.call, body={**asked.call.body, "previous_response_id": home.stored_as})
+        asked.call = replace(asked.call, body=asked.protocol.continuing(asked.call.body, home.stored_as))
     return home
 
 
@@ -114,6 +114,7 @@ async def _decide(scope: AsgiScope, send: Send, caller: Caller, protocol: Protoc
     admitted = service.admit(caller, live, asked.request, endpoints, home.last if home else None)
     decided, logged = await service.route_ahead(admitted)
     line = Line(send, protocol, decision_id := str(decided.decision.id), logged)
+    line.resumes = bool(asked.request.previous_response)
     calls = Calls(endpoints, runtime.limits, live, asked, decision_id, admitted.conversation.warm, line.name)
     return Fallback(runtime, admitted, decided, logged, calls, line, began)
 

@@ -21,6 +21,7 @@ class Line:
     def __init__(self, send: Send, protocol: Protocol, decision_id: str, logged: asyncio.Future[None]) -> None:
         self._send, self._protocol, self._logged = send, protocol, logged
         self._headers = dict.fromkeys(("x-slar-decision", "x-request-id", "request-id"), decision_id)
+        self.resumes = False  # The request continues a stored reply.
         self._opened = False  # The client has had a stream's headers.
         self._quiet = False  # Since the last tick.
         self._timer: asyncio.TimerHandle | None = None
@@ -66,6 +67,8 @@ class Line:
 
     async def fail(self, status: int, error: dict[str, Any], headers: dict[str, str], events: bytes = b"") -> None:
         """In an open stream, as an event: an SDK takes a stream that simply stops for a whole answer."""
+        if self.resumes and status >= 429:  # With its whole history, it could go elsewhere.
+            error = {**error, **self._protocol.start_over}
         if self._opened or self._ping:
             await self.stream(events + self._protocol.error_event(status, error), more=False)
         else:

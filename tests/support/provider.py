@@ -105,7 +105,7 @@ def says(text="Hello there", *, calls=(), usage=USAGE, signature=None, **fields)
         if call.protocol != "chat":
             build, events_of = replies.BY_PROTOCOL[call.protocol]
             whole = build(call.body, text, calls, usage, signature) | fields
-            if call.protocol == "responses" and call.body.get("store") is not False:
+            if call.body.get("thread") or (call.protocol == "responses" and call.body.get("store") is not False):
                 request.app[STORED][whole["id"]] = whole
             return await (streams(*events_of(whole)) if call.body.get("stream") else sends(whole))(request, call)
         signed = {"reasoning_details": [{"type": "reasoning.encrypted", "data": signature}]} if signature else {}
@@ -182,7 +182,8 @@ class Provider:
 
     async def _serve(self, request):
         call = await self._note(request, self.calls)
-        if (previous := call.body.get("previous_response_id")) and previous not in self.stored:
+        previous = call.body.get("previous_response_id") or call.body.get("thread", {}).get("previous_message_id")
+        if previous and previous not in self.stored:
             return await fails(400, "Previous response not found.", code="previous_response_not_found")(request, call)
         script = self._scripts[call.model]
         try:

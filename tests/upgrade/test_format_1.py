@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import tarfile
+import tomllib
 from contextlib import closing
 from copy import deepcopy
 from pathlib import Path
@@ -84,6 +85,8 @@ def true_saving(report):
 
 def test_the_same_figures_the_same_predictions_and_an_empty_spool(upgraded):
     assert_same(figures(upgraded), EXPECTED["stored"])
+    referee = tomllib.loads(upgraded.run("export").stdout)["models"]["referee"]
+    assert referee["base_url"].startswith("http://127.0.0.1")
 
     api = upgraded.client(upgraded.serve(command="web"))
     spool = Path(upgraded.environment["SLAR_DATA_DIR"]) / "spool.sqlite3"

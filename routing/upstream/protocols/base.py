@@ -14,6 +14,7 @@ from routing.upstream.replies import ModelReply
 from routing.upstream.sse import event
 
 TOKENS_PER_IMAGE = 800  # Providers charge from under a hundred to a few thousand.
+HELD_BY_PROVIDER = Message("system", "[… earlier messages, which the provider keeps, left out …]")
 
 Body = Mapping[str, Any]
 
@@ -26,6 +27,7 @@ class Protocol(ABC):
     limit_fields: tuple[str, ...]  # Those that limit the reply's length. The first is the usual one.
     reply: type[ModelReply]
     passed_headers: tuple[str, ...] = ()  # From the client to the endpoint.
+    start_over: Body = {}  # Added to an error, it has the client send again all that a stored reply held.
     _not_repeated: tuple[str, ...] = ("stream", "metadata")
 
     def items_problem(self, body: Body) -> str | None:
@@ -55,6 +57,10 @@ class Protocol(ABC):
 
     def with_logprobs(self, body: Body) -> Body:
         """Asks for log probabilities where the protocol has them. The reply hides them from a client that did not."""
+        return body
+
+    def continuing(self, body: Body, stored_as: str | None) -> Body:
+        """A request that has a `previous_response`, with the provider's id for it."""
         return body
 
     def repeatable(self, body: Body) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from routing.prompts.chat import read_message
 from routing.prompts.messages import Message, Role, ToolCall
 from routing.prompts.request import RouterRequest
 from routing.upstream.failures import STATUS_OF_TYPE, Failure, Fault
-from routing.upstream.protocols.base import Body, Protocol, any_set, plain_messages, tool_types
+from routing.upstream.protocols.base import HELD_BY_PROVIDER, Body, Protocol, any_set, plain_messages, tool_types
 from routing.upstream.replies import ModelReply, Reported, count, objects, table
 from routing.upstream.sse import DONE, named_event, write_json
 
@@ -77,7 +77,8 @@ class MessagesReply(ModelReply):
         self._check(reply)
         if not isinstance(reply.get("content"), list):
             raise Failure(Fault.BROKEN, "its reply has no content")
-        self.reported_usage, self.finished, reply["id"] = table(reply.get("usage")), True, self.id
+        self._adopt(reply)
+        self.finished = True
         for block in objects(reply["content"]):
             if block.get("type") == "tool_use":
                 self._calls.append(_call(block))
@@ -98,8 +99,7 @@ class MessagesReply(ModelReply):
             self._take_block(block)
             self.begun = self.begun or bool(block.get("text"))
         elif kind == "message_start":
-            message = table(event.get("message"))
-            self.reported_usage, message["id"] = table(message.get("usage")), self.id
+            self._adopt(table(event.get("message")))
         elif kind == "message_delta":
             # Running totals. Some servers write a zero for what they do not repeat.
             totals = table(event.get("usage")).items()
@@ -111,6 +111,12 @@ class MessagesReply(ModelReply):
         elif kind == "message_stop":
             self.finished = self.done = True
         return named_event(event)
+
+    def _adopt(self, message: dict[str, Any]) -> None:
+        """The client knows a message by its decision's id."""
+        if self.request.get("thread"):
+            self.stored_as = str(message.get("id"))
+        self.reported_usage, message["id"] = table(message.get("usage")), self.id
 
     def _take_block(self, block: dict[str, Any]) -> None:
         if (kind := block.get("type")) == "text":
@@ -137,14 +143,23 @@ class Messages(Protocol):
     name, title, path, items = "messages", "the Messages API", "/messages", "messages"
     limit_fields, reply = ("max_tokens",), MessagesReply
     passed_headers = ("anthropic-version", "anthropic-beta")
+    start_over = {"details": {"error_code": "thread_not_found"}}
+    _not_repeated = ("stream", "metadata", "thread", "diagnostics")
+
+    def items_problem(self, body: Body) -> str | None:
+        """A thread may be continued with nothing new."""
+        return None if body.get("thread") and body.get("messages") == [] else super().items_problem(body)
 
     def read(self, body: Body) -> RouterRequest:
         read = _Conversation(body["messages"])
         opening = [Message("system", _text(system))] if (system := body.get("system")) else []
+        if previous := table(body.get("thread")).get("previous_message_id"):
+            opening.append(HELD_BY_PROVIDER)
         images = [block for block in read.media if block.get("type") == "image"]
         request = self._request(body, opening + read.messages, images, body.get("tools"))
         holders = (table(block.get("source")) or block for block in read.media)
         request.files = [name for holder in holders if isinstance(name := holder.get("file_id"), str)]
+        request.previous_response = str(previous) if previous else None
         request.signature = read.signatures[-1] if read.signatures else None
         return request
 
@@ -170,6 +185,9 @@ class Messages(Protocol):
             body["output_config"] = {"format": {"type": "json_schema", "schema": shape["json_schema"]["schema"]}}
         return body
 
+    def continuing(self, body: Body, stored_as: str | None) -> Body:
+        return {**body, "thread": body["thread"] | {"previous_message_id": stored_as}}
+
     def limited(self, body: Body, limits: Mapping[str, int]) -> Body:
         thinking, most = table(body.get("thinking")), limits["max_tokens"]
         if (count(thinking, "budget_tokens") or 0) >= most:  # The protocol refuses that.
@@ -178,7 +196,8 @@ class Messages(Protocol):
 
     def error_body(self, status: int, error: Body) -> dict[str, Any]:
         kind = _TYPE_OF_STATUS.get(status, "api_error" if status >= 500 else "invalid_request_error")
-        return {"type": "error", "error": {**error, "type": kind}}
+        lost = self.start_over if error.get("code") == "response_not_found" else {}
+        return {"type": "error", "error": {**error, **lost, "type": kind}}
 
     def error_event(self, status: int, error: Body) -> bytes:
         return named_event(self.error_body(status, error))

@@ -6,12 +6,11 @@ from routing.prompts.chat import read_message
 from routing.prompts.messages import Message, ToolCall
 from routing.prompts.request import RouterRequest
 from routing.upstream.failures import Failure, Fault, failure_from
-from routing.upstream.protocols.base import Body, Protocol, any_set, plain_messages, tool_types
+from routing.upstream.protocols.base import HELD_BY_PROVIDER, Body, Protocol, any_set, plain_messages, tool_types
 from routing.upstream.replies import ModelReply, Reported, count, objects, table
 from routing.upstream.sse import DONE, named_event, write_json
 
 LOGPROBS = "message.output_text.logprobs"
-HELD_BY_PROVIDER = Message("system", "[… earlier messages, which the provider keeps, left out …]")
 _CLIENT_TOOLS = {"function", "custom", "namespace", "computer", "computer_use_preview", "local_shell", "apply_patch"}
 _HELD = ("previous_response_id", "conversation", "prompt")
 _ENDS = ("response.completed", "response.incomplete")
@@ -196,6 +195,9 @@ class Responses(Protocol):
             if not isinstance(included, list) or LOGPROBS in included
             else {**body, "include": [*included, LOGPROBS]}
         )
+
+    def continuing(self, body: Body, stored_as: str | None) -> Body:
+        return {**body, "previous_response_id": stored_as}
 
     def repeatable(self, body: Body) -> dict[str, Any]:
         return super().repeatable(body) | {"store": False}

@@ -1,10 +1,11 @@
 import sqlite3
 from contextlib import closing
 
+import anthropic
 import pytest
 
 from routing.models import Binding, Reason
-from tests.support.chat import user
+from tests.support.chat import outcome_of, user
 from tests.support.protocols import ask, events_in, logged, served_by
 from tests.support.provider import Provider, fails, says, tool_call
 from tests.support.waiting import eventually
@@ -115,3 +116,17 @@ def test_a_file_is_found_once_and_then_asked_for_where_it_is(fluent, provider, o
     for _ in range(3):
         ask(fluent, "messages", with_file)
     assert (len(provider.calls), len(other.calls)) == (2, 4)
+
+
+def test_anthropics_threads_go_back_and_are_sent_again_if_their_endpoint_fails(fluent, web, provider, other):
+    with anthropic.Anthropic(base_url=web.url, api_key=fluent.secret, max_retries=0) as client:
+        thread = client.beta.messages.thread(model="support", max_tokens=9, extra_headers=LARGE)
+        provider.script("large", says(None, calls=[tool_call("c1")]), says(), fails(503), fails(503))
+        step = thread.send(user())
+        answer = thread.send(user([{"type": "tool_result", "tool_use_id": "c1", "content": "Sunny"}]))
+        assert str(outcome_of(answer.id).decision.continues) == step.id
+        assert [len(call.body["messages"]) for call in provider.calls] == [1, 1]
+        thread.send(user("Thanks"))
+        assert len(other.calls[0].body["messages"]) == 5
+    stolen = ask(web.client(), "messages", thread={"type": "continue", "previous_message_id": answer.id})
+    assert (stolen.status_code, stolen.json()["error"]["details"]) == (404, {"error_code": "thread_not_found"})
