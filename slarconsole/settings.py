@@ -133,6 +133,8 @@ DATABASES["default"]["OPTIONS"] = (
     # Without the last three, a connection to a server that has vanished hangs for a quarter of an hour.
     else {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 ) | DATABASES["default"].get("OPTIONS", {})
+# Forms read their choices through one, and behind PgBouncer its next fetch can reach another connection.
+DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 TIME_ZONE = "UTC"

@@ -81,7 +81,7 @@ class DecisionService:
             for admitted, decided in zip(requests, decisions, strict=True):
                 self._serve_unlogged(admitted, decided)
         for admitted, decided in zip(requests, decisions, strict=True):
-            self._runtime.limits.charge(admitted.key, decided.cost_usd)
+            self._runtime.limits.charge(admitted.key, decided.cost_usd, admitted.live.task.pk)
         return decisions
 
     async def route_ahead(self, admitted: Admitted) -> tuple[Decided, asyncio.Future[None]]:
@@ -98,7 +98,7 @@ class DecisionService:
         def finish(commit: asyncio.Future[None]) -> None:
             if commit.exception():
                 runtime.count_unlogged(admitted.live, decided.decision.created_at)
-            runtime.limits.charge(admitted.key, decided.cost_usd)
+            runtime.limits.charge(admitted.key, decided.cost_usd, admitted.live.task.pk)
             if not logged.cancelled():
                 logged.set_result(None)
 

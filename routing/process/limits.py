@@ -1,7 +1,7 @@
 """Keys' rate limits and spend caps, and endpoints' concurrency limits.
 
 A request is checked against this process's memory alone. Ten times a second, the processes tell each other what they
-have let through.
+have let through. One with nothing to tell only listens.
 """
 
 import time
@@ -20,6 +20,7 @@ from routing.process.spend import RecentSpend, SettledSpend
 from routing.upstream.client import Endpoint
 
 SHARE_EVERY_S = 0.1
+REPEATED_FOR_S = 2.0  # News is told for this long, in case a note is lost.
 PRESUMED_DEAD_S = 2.0  # The open calls of a process that has been silent for this long no longer count.
 
 
@@ -52,7 +53,7 @@ class _Note:
     started_at: float
     at: float = 0.0
     requests: dict[str, float] = field(default_factory=dict)  # By key.
-    spent_usd: dict[str, float] = field(default_factory=dict)  # By key.
+    spent_usd: dict[str, float] = field(default_factory=dict)  # By "key:task".
     open_calls: dict[str, int] = field(default_factory=dict)  # By endpoint.
 
 
@@ -63,11 +64,12 @@ class Limits:
         self._open_elsewhere: Counter[str] = Counter()
         self._buckets: dict[int, _Bucket] = {}
         self._recent: dict[int, RecentSpend] = defaultdict(RecentSpend)
+        self._told, self._quiet_from = b"", 0.0
 
     def admit(self, key: ApiKey, settled: SettledSpend) -> None:
         """Count one request to route, or raise OverLimit."""
         cap = key.monthly_cap_usd
-        if cap is not None and settled.usd.get(key.pk, 0) + self._recent[key.pk].since(settled.until) >= cap:
+        if cap is not None and settled.usd.get(key.pk, 0) + self._recent[key.pk].beyond(settled) >= cap:
             message = f"This key has reached its spend cap of ${cap:g} for this month (UTC)."
             raise OverLimit(message)
         if key.requests_per_minute is None:
@@ -78,13 +80,13 @@ class Limits:
             message = f"This key may route {bucket.per_minute:,} requests a minute. Retry in {wait_s} s."
             raise OverLimit(message, wait_s)
         bucket.tokens -= 1
-        _add(self._own.requests, key.pk, 1)
+        _add(self._own.requests, str(key.pk), 1)
 
-    def charge(self, key: ApiKey, usd: float) -> None:
+    def charge(self, key: ApiKey, usd: float, task_id: int = 0) -> None:
         """Call once the record that holds this cost is committed."""
         if key.monthly_cap_usd is not None:
-            self._recent[key.pk].add(usd)
-            _add(self._own.spent_usd, key.pk, usd)
+            self._recent[key.pk].add(task_id, usd)
+            _add(self._own.spent_usd, f"{key.pk}:{task_id}", usd)
 
     def has_room(self, endpoint: Endpoint) -> bool:
         limit = endpoint.address.max_concurrency
@@ -104,7 +106,12 @@ class Limits:
 
     async def share(self, cache: SharedCache, keys: Mapping[int, ApiKey]) -> None:
         now = self._own.at = clock.now().timestamp()
-        for document in await cache.swap_notes(self._own.author, orjson.dumps(self._own)):
+        # A process that is new to this one is news too: it needs these totals to count from.
+        news = orjson.dumps([self._own.requests, self._own.spent_usd, self._own.open_calls, len(self._others)])
+        if news != self._told or any(self._own.open_calls.values()):
+            self._told, self._quiet_from = news, time.monotonic() + REPEATED_FOR_S
+        own = orjson.dumps(self._own) if time.monotonic() < self._quiet_from else None
+        for document in await cache.swap_notes(self._own.author, own):
             note = _Note(**orjson.loads(document))
             # Of an older process, only what it does from now on is news.
             unheard = note if note.started_at < self._own.started_at else _Note(note.author, note.started_at)
@@ -124,7 +131,8 @@ class Limits:
                 bucket.tokens = max(bucket.level() - (total - last.requests.get(name, 0)), -limit)
         for name, total in note.spent_usd.items():
             if usd := total - last.spent_usd.get(name, 0):
-                self._recent[int(name)].add(usd)
+                key_id, task_id = map(int, name.split(":"))
+                self._recent[key_id].add(task_id, usd)
 
     def _bucket(self, key_id: int, per_minute: int) -> _Bucket:
         bucket = self._buckets.get(key_id)
@@ -133,5 +141,5 @@ class Limits:
         return bucket
 
 
-def _add(totals: dict[str, float], key_id: int, amount: float) -> None:
-    totals[str(key_id)] = totals.get(str(key_id), 0) + amount
+def _add(totals: dict[str, float], name: str, amount: float) -> None:
+    totals[name] = totals.get(name, 0) + amount

@@ -28,27 +28,48 @@ class NoRoom(Exception):
     """Users needed the model for as long as the caller would wait."""
 
 
+class _Sharing:
+    """Tells other processes of the calls that are open. The jobs that share limits share one of these."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.jobs, self._limits, self._cache = 0, limits, SharedCache()
+        self._loop = asyncio.create_task(self._keep_sharing())
+
+    async def share(self) -> None:
+        await self._limits.share(self._cache, {})
+
+    async def _keep_sharing(self) -> None:
+        while True:
+            await asyncio.sleep(SHARE_EVERY_S)
+            await self.share()
+
+    async def close(self) -> None:
+        self._loop.cancel()
+        await self._cache.close()
+
+
+_sharings: dict[Limits, _Sharing] = {}
+
+
 class SpareCalls:
     def __init__(self, limits: Limits = _limits) -> None:
         """Calls on another event loop than the worker's shared one need `limits` of their own."""
         self._limits = limits
 
     async def __aenter__(self) -> Self:
-        self.endpoints, self._cache = Endpoints(_memories), SharedCache()
-        await self._limits.share(self._cache, {})
-        self._sharing = asyncio.create_task(self._keep_sharing())
+        if self._limits not in _sharings:
+            _sharings[self._limits] = _Sharing(self._limits)
+        self.endpoints, self._sharing = Endpoints(_memories), _sharings[self._limits]
+        self._sharing.jobs += 1
+        await self._sharing.share()
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        self._sharing.cancel()
-        await self._limits.share(self._cache, {})
-        await self._cache.close()
+        await self._sharing.share()
+        self._sharing.jobs -= 1
+        if not self._sharing.jobs:
+            await _sharings.pop(self._limits).close()
         await self.endpoints.aclose()
-
-    async def _keep_sharing(self) -> None:
-        while True:
-            await asyncio.sleep(SHARE_EVERY_S)
-            await self._limits.share(self._cache, {})
 
     def rested_until(self, model: LanguageModel) -> datetime:
         """When one of its endpoints may be called again."""

@@ -1,6 +1,6 @@
 """What the keys that have a cap have spent this month: the settled part, and what this process has seen since."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -15,7 +15,8 @@ MAX_CHARGES = 10_000  # While settling stands still, the oldest are merged.
 @dataclass(frozen=True, slots=True)
 class SettledSpend:
     usd: Mapping[int, float] = field(default_factory=dict)  # By key.
-    until: float = 0.0  # Unix time. All that was committed before it is included.
+    until: float = 0.0  # Unix time. All that was committed before it is included,
+    behind: Mapping[int, float] = field(default_factory=dict)  # except for these tasks, which have times of their own.
 
 
 def settled_spend(key_ids: Collection[int]) -> SettledSpend:
@@ -23,26 +24,34 @@ def settled_spend(key_ids: Collection[int]) -> SettledSpend:
         return SettledSpend()
     now = clock.now()
     # In this order, a batch that settles between the two reads is counted twice for a moment, and never missed.
-    oldest = Unsettled.objects.aggregate(at=Min("due_at"))["at"] or now
+    waiting = Unsettled.objects.filter(due_at__lte=now).values_list("task_id").annotate(Min("due_at"))
+    behind = {task_id: oldest.timestamp() for task_id, oldest in waiting}
     rows = KeySpend.objects.filter(key__in=key_ids, month=now.date().replace(day=1))
-    return SettledSpend(dict(rows.values_list("key_id", "cost_usd")), min(oldest, now).timestamp())
+    return SettledSpend(dict(rows.values_list("key_id", "cost_usd")), now.timestamp(), behind)
 
 
 class RecentSpend:
-    """One key's committed charges that settling may not have reached yet."""
+    """One key's committed charges that settling may not have reached yet. Each task settles at its own pace."""
 
     def __init__(self) -> None:
-        self._charges: deque[tuple[float, float]] = deque()
+        self._by_task: dict[int, deque[tuple[float, float]]] = defaultdict(deque)
         self._usd = 0.0
+        self._last_seen: SettledSpend | None = None
 
-    def add(self, usd: float) -> None:
-        self._charges.append((clock.now().timestamp(), usd))
+    def add(self, task_id: int, usd: float) -> None:
+        charges = self._by_task[task_id]
+        charges.append((clock.now().timestamp(), usd))
         self._usd += usd
-        if len(self._charges) > MAX_CHARGES:
-            (_, first), (at, second) = self._charges.popleft(), self._charges.popleft()
-            self._charges.appendleft((at, first + second))
+        if len(charges) > MAX_CHARGES:
+            (_, first), (at, second) = charges.popleft(), charges.popleft()
+            charges.appendleft((at, first + second))
 
-    def since(self, moment: float) -> float:
-        while self._charges and self._charges[0][0] < moment:
-            self._usd -= self._charges.popleft()[1]
-        return self._usd if self._charges else 0.0
+    def beyond(self, settled: SettledSpend) -> float:
+        if settled is not self._last_seen:
+            self._last_seen = settled
+            for task_id, charges in self._by_task.items():
+                while charges and charges[0][0] < settled.behind.get(task_id, settled.until):
+                    self._usd -= charges.popleft()[1]
+            if not any(self._by_task.values()):
+                self._usd = 0.0  # Without rounding errors.
+        return self._usd

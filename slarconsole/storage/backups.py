@@ -60,6 +60,7 @@ def _copy_postgres(draft: Path) -> None:
         raise CommandError(f'There is no store in the database "{name}". Check DATABASE_URL.')
     if needs_migrating():
         raise CommandError(f'"{name}" is of an earlier release. Back it up with that release, or migrate it first.')
+    connection.settings_dict["DISABLE_SERVER_SIDE_CURSORS"] = False  # In a transaction they work, and save memory.
     with _opened(draft), transaction.atomic():
         connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         call_command("migrate", database=FILE, verbosity=0)

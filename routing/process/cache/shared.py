@@ -45,17 +45,18 @@ class SharedCache:
         if self._remote:
             await self._remote.run([("SET", self._prefix + key, value, "EX", kept_s) for key, value, kept_s in stamped])
 
-    async def swap_notes(self, author: str, note: bytes) -> list[bytes]:
-        """Replace this process's note, and get everyone's recent ones, oldest first. An author may appear twice."""
+    async def swap_notes(self, author: str, note: bytes | None) -> list[bytes]:
+        """Replace this process's note, if it has one, and get all recent ones, oldest first. An author may repeat."""
         now = clock.now().timestamp()
-        stamped = _STAMP.pack(now) + note
-        self._machine.write([(f"note:{author}", stamped, NOTE_KEPT_S)])
+        stamped = _STAMP.pack(now) + (note or b"")
+        if note:
+            self._machine.write([(f"note:{author}", stamped, NOTE_KEPT_S)])
         notes = self._machine.read_group("note:")
         if self._remote:
             # A new board every few seconds: the notes of processes that have ended go with the old one.
             board = f"{self._prefix}notes:{int(now // NOTE_KEPT_S)}"
-            commands = [("HSET", board, author, stamped), ("EXPIRE", board, 2 * NOTE_KEPT_S), ("HVALS", board)]
-            if answer := await self._remote.run(commands):
+            posting = [("HSET", board, author, stamped), ("EXPIRE", board, 2 * NOTE_KEPT_S)] if note else []
+            if answer := await self._remote.run([*posting, ("HVALS", board)]):
                 notes += answer[-1]
         return [each[_STAMP.size :] for each in sorted(notes)]
 

@@ -1,8 +1,9 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
-from feedback.settling.settle import settle
+from feedback.settling.settle import settle, settle_task
 from routing.engine.costs import Tokens
 from routing.models import ApiKey, LanguageModel
 from routing.models.address import Address
@@ -11,7 +12,7 @@ from routing.process.cache.shared import SharedCache
 from routing.process.limits import Limits, OverLimit
 from routing.process.spend import SettledSpend
 from routing.upstream.client import Endpoint
-from tests.support.making import edit
+from tests.support.making import edit, make_decisions, make_task
 from tests.support.processes import redis_server
 
 ROUTE = {"task": "support", "prompt": "Hi"}
@@ -64,6 +65,34 @@ def test_a_spend_cap_counts_what_outcomes_report(api, web, limit):
     assert api.post("/api/v1/route", json=ROUTE).status_code == 429
 
 
+def test_a_task_that_is_behind_does_not_make_anothers_spend_count_twice(api, web, limit, task, small):
+    make_decisions(make_task("behind", [small]), 1)
+    limit(monthly_cap_usd=2.5 * small.prices.usd(Tokens(100, 10)))
+    edit(task, pinned_model=small)
+    for _ in range(3):
+        web.refresh()
+        assert api.post("/v1/chat/completions", json=CHAT).is_success
+        settle_task(task.pk)
+
+
+def test_a_process_with_nothing_to_tell_writes_nothing_until_another_starts(settings, tmp_path, monkeypatch):
+    settings.DATA_DIR, settings.REDIS_URL, now = tmp_path, "", [0]
+    monkeypatch.setattr(limits, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    cache = SharedCache()
+
+    def writes(process):
+        now[0] += 10
+        before = (tmp_path / "cache.sqlite3-wal").stat().st_size if now[0] > 10 else 0
+        asyncio.run(process.share(cache, {}))
+        return (tmp_path / "cache.sqlite3-wal").stat().st_size > before
+
+    first = Limits()
+    assert [writes(first) for _ in range(4)][2:] == [False, False]
+    assert writes(Limits())
+    assert [writes(first) for _ in range(3)] == [False, True, False]
+    asyncio.run(cache.close())
+
+
 def admitted(process, key):
     for count in range(1000):
         try:
@@ -99,7 +128,7 @@ def test_processes_share_their_limits(settings, tmp_path, monkeypatch, apart):
         second, first, caches = Limits(), Limits(), [await cache("a"), await cache("b")]
         for _ in range(3):
             first.admit(rated, SettledSpend())
-        first.charge(capped, 1)
+        first.charge(capped, 1, 1)
         first.count_call(model, 1)
         for _ in range(3):
             for process, shared in zip((first, second), caches, strict=True):

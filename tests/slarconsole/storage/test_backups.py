@@ -14,21 +14,19 @@ FILL = """
 from feedback.learning.job import learn
 from feedback.settling.settle import settle
 from django.contrib.auth.models import Group, User
+from numpy.random import default_rng
+from routing.clock import now
+from routing.decide.choose import Ask, decide
+from routing.log.spool import Spool
 from routing.models import ApiKey, Task
+from routing.process.config_cache import load_config_cache
 from tests.support.making import make_decisions, rate, review
 task = Task.objects.get()
 User.objects.create_user("viewer").groups.add(Group.objects.get(name="Viewers"))
 decisions = make_decisions(task, 50, key_id=ApiKey.issue("app", tasks=[task])[0].pk, user="zoë", allow=[1, 2])
 rate(decisions, "thumbs_down"), review(decisions, False), settle(), learn()
-"""
-SPOOL = """
-from django.conf import settings
-from routing.log.spool import Spool
-from routing.models import Decision, Task
-from tests.support.making import make_decisions
-decisions = make_decisions(Task.objects.get(), 46)
-Decision.objects.filter(pk__in=[each.pk for each in decisions[6:]]).delete()
-Spool(settings.DATA_DIR / "spool.sqlite3", max_bytes=2**20).append(decisions)
+late = decide(load_config_cache().live["support"], [Ask("Hi", 1, [True] * 2)] * 46, now=now(), rng=default_rng(0))
+Spool(settings.DATA_DIR / "spool.sqlite3", max_bytes=2**20).append([*decisions[:5], *(each.decision for each in late)])
 """
 
 
@@ -46,7 +44,7 @@ def contents(path):
         }
 
 
-def test_an_embedded_store_moves_to_this_one_and_back_with_nothing_lost(installation, tmp_path, request):
+def test_an_embedded_store_and_its_spool_move_to_this_one_and_back_whole(installation, tmp_path, request):
     embedded = Installation(tmp_path, SLAR_DATA_DIR=str(tmp_path / "old"), PYTHONPATH=str(request.config.rootpath))
     embedded.apply(CONFIGURATION)
     embedded.run("shell", "--command", FILL)
@@ -54,22 +52,15 @@ def test_an_embedded_store_moves_to_this_one_and_back_with_nothing_lost(installa
     installation.run("restore", "first")
     installation.run("backup", "second")
 
-    first = contents(tmp_path / "first")
-    assert len(first["routing_decision"]) == 50
-    assert contents(tmp_path / "second") == first
+    first, second = contents(tmp_path / "first"), contents(tmp_path / "second")
+    assert (len(first.pop("commits")), len(first["routing_decision"]), len(second["routing_decision"])) == (1, 50, 96)
+    for table in ("routing_decision", "routing_unsettled"):  # The spool adds to these.
+        second[table] = [row for row in second[table] if row in first[table]]
+    assert second == first
     assert (tmp_path / "second").stat().st_mode & 0o077 == 0
     assert installation.run("key", "a new row gets a new id").stdout
     assert "already holds data" in installation.run("restore", "first", check=False).stderr
     assert "already exists" in installation.run("backup", "first", check=False).stderr
-
-
-def test_records_that_wait_in_the_spool_are_restored_once(installation, tmp_path, request):
-    installation.environment["PYTHONPATH"] = str(request.config.rootpath)
-    installation.apply(CONFIGURATION)
-    installation.run("shell", "--command", SPOOL)
-    installation.run("backup", "file")
-    Installation(tmp_path, SLAR_DATA_DIR=str(tmp_path / "new")).run("restore", "file")
-    assert len(contents(tmp_path / "new" / "slarconsole.sqlite3")["routing_decision"]) == 46
 
 
 def test_a_file_that_is_no_backup_is_refused(installation, tmp_path):
