@@ -9,19 +9,9 @@ import aiohttp
 
 from routing.models import LanguageModel
 from routing.upstream.client import Endpoint, Memory
+from routing.upstream.protocols import PROTOCOLS
 
-_settings = attrgetter(
-    *(
-        "endpoints",
-        "protocols",
-        "name",
-        "upstream_model",
-        "parameters",
-        "drop_parameters",
-        "timeout_s",
-        "context_tokens",
-    )
-)
+_addressing = attrgetter("endpoints", "protocols", "upstream_name")
 
 
 class Endpoints:
@@ -38,14 +28,20 @@ class Endpoints:
     def of(self, model: LanguageModel, protocol: str | None = None) -> list[Endpoint]:
         """Those that speak `protocol`, or all."""
         known, by_protocol = self._known.get(model.pk, (None, {}))
-        # Each task holds its own copy of a model, so most copies are the same in all but identity.
-        if known is not model and (known is None or _settings(known) != _settings(model)):
-            by_protocol = {None: [Endpoint(self._session, model, each, self._memories) for each in model.addresses]}
+        if known is not model:  # It has been edited, or this is another task's copy of it.
+            if known is None or _addressing(known) != _addressing(model):
+                by_protocol = self._connect(model)
             for endpoint in by_protocol[None]:
-                for spoken in endpoint.protocols:
-                    by_protocol.setdefault(spoken.name, []).append(endpoint)
+                endpoint.model = model
             self._known[model.pk] = model, by_protocol
         return by_protocol.get(protocol, [])
+
+    def _connect(self, model: LanguageModel) -> dict[str | None, list[Endpoint]]:
+        made = [Endpoint(self._session, model, address, self._memories) for address in model.addresses]
+        return {
+            None: made,
+            **{name: [each for each in made if spoken in each.protocols] for name, spoken in PROTOCOLS.items()},
+        }
 
     def context_tokens(self, model: LanguageModel) -> int | None:
         assumed = [size for each in self.of(model) if (size := each.memory.quirks.context_tokens)]

@@ -81,3 +81,10 @@ def test_a_known_provider_speaks_its_protocols_unasked():
     assert "responses" in known_protocols("https://eu.api.openai.com/v1")
     assert "messages" in known_protocols("https://api.anthropic.com/v1")
     assert known_protocols("https://notapi.openai.com.test/v1") == ("chat",)
+
+
+def test_an_edit_reaches_an_endpoint_that_is_in_use(chat, provider, small):
+    chat()
+    chat.edit(small, input_usd_per_mtok=10, output_usd_per_mtok=0, parameters={"seed": 1})
+    chat()
+    assert (chat.outcome.cost_usd, provider.calls[1].body["seed"]) == (pytest.approx(100 * 10 / 1e6), 1)
