@@ -10,7 +10,6 @@ from django.db import transaction
 
 from feedback.examples.importing import import_records
 from feedback.examples.prompts import Prompt
-from feedback.judge.verdicts import Material, question_for
 from feedback.judge.worst_case import most_usd, most_verdict_usd
 from feedback.models import PaidReply
 from routing import clock
@@ -21,6 +20,7 @@ from routing.formatting import usd
 from routing.models import LanguageModel, StoreText, Task
 from routing.prompts.answers import final_answer
 from routing.replay.records import TraceLine
+from routing.verdicts.questions import Material, question_for
 
 DEFAULT_CAP_USD = 5.0
 DEFAULT_MAX_TOKENS = 4096

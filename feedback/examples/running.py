@@ -14,8 +14,6 @@ from feedback.examples.budget import Budget
 from feedback.examples.caller import Caller
 from feedback.examples.evaluation import Evaluation
 from feedback.examples.prompts import Prompt
-from feedback.judge.hearing import answer_key, hear
-from feedback.judge.verdicts import Material, question_for
 from feedback.judge.worst_case import most_usd, most_verdict_usd
 from feedback.models import PaidReply
 from routing.engine.costs import Tokens
@@ -23,9 +21,12 @@ from routing.log.database_threads import DatabaseThreads
 from routing.models import LanguageModel
 from routing.process.limits import Limits
 from routing.process.spare_calls import SpareCalls
+from routing.prompts.answers import final_answer
 from routing.prompts.cutting import storable
 from routing.prompts.question import QuestionReader
 from routing.upstream.client import Endpoint
+from routing.verdicts.hearing import hear
+from routing.verdicts.questions import Material, question_for
 
 PROMPTS_AT_ONCE = 16
 WATCH_EVERY_S = 0.5
@@ -110,7 +111,7 @@ class _Run:
         alike: dict[str, list[PaidReply]] = defaultdict(list)
         for reply in evaluation.replies_to(prompt).values():
             if reply.text is not None:
-                alike[answer_key(reply.text, evaluation.task.answer_pattern)].append(reply)
+                alike[final_answer(reply.text, evaluation.task.answer_pattern)].append(reply)
         await asyncio.gather(*(self._score(prompt, replies) for replies in alike.values()))
         self._done += (len(evaluation.scored(prompt)) if self._caller.winding_down else len(evaluation.pool)) - before
 

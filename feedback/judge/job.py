@@ -9,7 +9,6 @@ from math import inf
 from feedback.judge import call_loop
 from feedback.judge.call_loop import query
 from feedback.judge.daily_cap import more_room_at
-from feedback.judge.hearing import Heard, hear
 from feedback.judge.queue import Case, claim_next, judged_tasks, put_back, record, waiting_for_judge
 from feedback.leases import JUDGE, WATCH, wake
 from feedback.models.judge_call import Result
@@ -19,6 +18,7 @@ from routing.process.spare_calls import SpareCalls
 from routing.prompts.cutting import storable
 from routing.upstream.client import PLAIN_QUESTION, PLAIN_TOKENS, Endpoint
 from routing.upstream.failures import Failure, Fault
+from routing.verdicts.hearing import Heard, hear
 
 JOB = JUDGE
 CALLS_AT_ONCE = 4  # For each task.

@@ -13,15 +13,15 @@ from django.db.models import F, QuerySet
 
 from feedback.intake.record import new_feedback
 from feedback.judge.daily_cap import has_room, midnight_before
-from feedback.judge.hearing import Heard
 from feedback.judge.troubles import note_failure, note_no_room, note_verdict
-from feedback.judge.verdicts import Material, question_for
 from feedback.judge.worst_case import most_verdict_usd
 from feedback.models import Feedback, JudgeCall, Signal, Source
 from feedback.models.judge_call import UNANSWERED, Result
 from routing import clock
 from routing.log.records import write_records
 from routing.models import Decision, LanguageModel, ResponseText, Task
+from routing.verdicts.hearing import Heard
+from routing.verdicts.questions import Material, question_for
 
 READ_AT_ONCE = 50
 

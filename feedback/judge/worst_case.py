@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from feedback.judge.hearing import expected_tokens
 from routing.engine.costs import Prices, Tokens
 from routing.prompts.tokens import BYTES_PER_TOKEN
+from routing.verdicts.hearing import expected_tokens
 
 HIDDEN_TOKENS = 256  # Providers add a template, and some a system prompt.
 

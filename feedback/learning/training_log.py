@@ -3,15 +3,17 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from django.db.models import Case, FloatField, QuerySet, Value, When
+from django.db.models import BinaryField, Case, FloatField, QuerySet, Value, When
 from numpy.typing import NDArray
 
 from feedback.models import Example, Progress, Settlement, Trial
 from feedback.models.settlement import TURN_COLUMNS, TURN_TOTALS
-from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of, engine_rows
+from feedback.settling.engine_rows import DECIDED, SETTLED, columns_of, engine_rows
+from routing.engine.cascade.drafts import NOBODY, Drafts
 from routing.engine.inputs import NO_LABEL, Among, Counts, Rows, example_rows
 from routing.engine.words import Words, stack_words
 from routing.models import LanguageModel, Task, TrialRequest
+from routing.models.reading import Reading
 
 FIRST_TRIAL_BY = 20  # Turns. Without one by then, the traffic is of a kind that allows none.
 
@@ -60,17 +62,25 @@ class DecisionLog:
         settled = Settlement.objects.filter(task=self._task, ordinal__lte=last, answered=True)
         if among != "all":
             settled = settled.filter(waited=True) if among == "waited" else settled.filter(probe=True)
-        blobs: list[str | Case] = ["turn_totals", *([_word_counts(word_format)] if word_format else [])]
+        blobs: list[str | Case] = [
+            "turn_totals",
+            "packed_reading",
+            *([_word_counts(word_format)] if word_format else []),
+        ]
         found = list(settled.order_by("-ordinal").values_list(*_NUMBERS.values(), *blobs)[:count])
         found.reverse()
         columns = columns_of(list(_NUMBERS), [row[: len(_NUMBERS)] for row in found])
         _add_turns(columns, [row[len(_NUMBERS)] for row in found])
         columns["judge"][columns["judge_revision"] < self._task.first_counted_revision] = np.nan
-        return engine_rows(columns, self._places(columns), _words(found) if word_format else None)
+        model, drafts = (
+            self._places(columns["model_id"], columns["model_revision"]),
+            [row[len(_NUMBERS) + 1] for row in found],
+        )
+        return engine_rows(columns, model, _words(found) if word_format else None, self._drafts(drafts))
 
     def counts(self) -> Counts:
         progress, tried = self._progress, self._trials().count()
-        waiting = TrialRequest.objects.filter(task=self._task).count()
+        waiting = TrialRequest.objects.filter(task=self._task).exclude(model_ids=[]).count()
         examples = Example.objects.filter(task=self._task).count() + tried
         arrive = bool(tried or waiting or progress.counted < FIRST_TRIAL_BY)
         return Counts(
@@ -81,28 +91,45 @@ class DecisionLog:
         imported = Example.objects.filter(task=self._task).order_by("-created_at", "-pk")
         words = Case(When(word_format=word_format, then="word_counts"))
         trials = self._trials().filter(decision__settlement__isnull=False).order_by("-called_at")
-        from_files = list(imported.values_list(*(each for each, _ in _EXAMPLE.values()), words)[:count])
-        tried = list(trials.values_list(*(each for _, each in _EXAMPLE.values()), _word_counts(word_format))[:count])
+        draft, no_draft = (
+            Case(When(was_draft=True, then="decision__settlement__packed_reading")),
+            Value(None, BinaryField()),
+        )
+        from_files = list(imported.values_list(*(each for each, _ in _EXAMPLE.values()), no_draft, words)[:count])
+        tried = list(
+            trials.values_list(*(each for _, each in _EXAMPLE.values()), draft, _word_counts(word_format))[:count]
+        )
         # A large file leaves half of the room to trials, which are of live traffic.
         found = tried[: max(count // 2, count - len(from_files))]
         found += from_files[: count - len(found)]
         found.reverse()
         found.sort(key=itemgetter(0))
-        columns = columns_of(list(_EXAMPLE), [row[:-1] for row in found])
-        model = self._places(columns)
-        del columns["model_id"], columns["model_revision"]
+        columns = columns_of(list(_EXAMPLE), [row[:-2] for row in found])
+        model = self._places(columns.pop("model_id"), columns.pop("model_revision"))
+        drafts = self._drafts([row[-2] for row in found]).values
         labels = {"ordinal": columns["ordinal"].astype(np.int64), "judge": columns["judge"].astype(np.int8)}
-        return example_rows(len(found), **(columns | labels), model=model, words=_words(found))
+        return example_rows(len(found), **(columns | labels), model=model, drafts=drafts, words=_words(found))
 
     def _trials(self) -> QuerySet[Trial]:
         counted = Trial.objects.filter(task=self._task, judge_revision__gte=self._task.first_counted_revision)
         return counted.filter(satisfied__isnull=False)
 
-    def _places(self, columns: Columns) -> NDArray[np.int64]:
-        model = np.full(len(columns["model_id"]), -1)
+    def _places(self, model_ids: Any, revisions: Any) -> NDArray[np.int64]:
+        model = np.full(len(model_ids), NOBODY)
         for at, member in enumerate(self._pool):
-            model[(columns["model_id"] == member.pk) & (columns["model_revision"] == member.revision)] = at
+            model[(model_ids == member.pk) & (revisions == member.revision)] = at
         return model
+
+    def _drafts(self, packed: Sequence[bytes | None]) -> Drafts:
+        if not any(packed):
+            return Drafts.none(len(packed))
+        read = Reading.in_columns(packed)
+        lead, partner = (self._places(each.model_id, each.revision) for each in (read.lead, read.partner))
+        gone = (lead == NOBODY) | ((partner == NOBODY) & (read.partner.model_id != 0))
+        drafts = read.as_drafts(np.where(gone[:, None], NOBODY, np.column_stack([lead, partner])))
+        drafts.reject(slice(None), self._places(read.rejected_id, read.rejected_revision))
+        drafts.doubt[:] = read.doubt
+        return drafts
 
 
 def _words(found: Sequence[Sequence[Any]]) -> Words:

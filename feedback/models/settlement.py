@@ -63,6 +63,7 @@ class Settlement(Record):
     trial_cost_usd = models.FloatField(default=0)
     stored_calls = models.JSONField(null=True)  # Each `FurtherCall` that the three costs above include.
     tag_value = models.ForeignKey(TagValue, null=True, related_name="+", **LOOSE)  # Of the task's report tag.
+    packed_reading = models.BinaryField(null=True)  # Where drafts were read, or a reply was rejected before it.
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
 

@@ -18,6 +18,7 @@ class Trial(models.Model):
     called_at = models.DateTimeField()
     cost_usd = models.FloatField()  # The reply's and its verdict's. The most that they can cost, until `done`.
     stored_calls = models.JSONField(default=list)  # Once `done`: the `FurtherCall` of each that was paid for.
+    was_draft = models.BooleanField(default=False)  # A cascade made the reply, and paid for it.
     done = models.BooleanField(default=False)
     satisfied = models.BooleanField(null=True)
     input_tokens = models.IntegerField(null=True)  # As the model counted them.

@@ -44,6 +44,12 @@ class Usage(Tally):
         "further_calls",  # This model's calls that gave no request its reply. By model only.
         "estimated_calls",  # Their provider gave no token counts.
         "capped_and_excluded",
+        "drafted",  # Requests whose draft a cascade read.
+        "replaced",
+        "rejected",  # Answers that followed a reply which the application rejected.
+        "added_ms",
+        "cascade_saving_usd",
+        "cascade_error_usd",  # The sum of standard errors, which all come from one predictor.
     )
 
     def sum(self, column: str) -> float:

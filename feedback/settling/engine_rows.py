@@ -52,7 +52,9 @@ def columns_of(names: Sequence[str], values: Sequence[Sequence[Any]]) -> dict[st
     return dict(zip(names, np.array(values, dtype=np.float64).reshape(-1, len(names)).T, strict=True))
 
 
-def engine_rows(columns: Columns, model: NDArray[np.int64], words: Words | None = None) -> Rows:
+def engine_rows(
+    columns: Columns, model: NDArray[np.int64], words: Words | None = None, drafts: Drafts | None = None
+) -> Rows:
     heard = columns["capped"] == 0
 
     def labels(name: str) -> NDArray[np.int8]:
@@ -78,7 +80,7 @@ def engine_rows(columns: Columns, model: NDArray[np.int64], words: Words | None 
         example=np.zeros(len(model), bool),
         score=np.full(len(model), np.nan),
         difficulty=columns["difficulty"],
-        drafts=Drafts.none(len(model)).values,
+        drafts=(drafts or Drafts.none(len(model))).values,
         words=words,
         **{name: columns.get(name, np.full(len(model), np.nan)) for name in SIZES},
     )

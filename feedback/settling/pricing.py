@@ -35,12 +35,12 @@ def safe_model_id(facts: Facts) -> int:
     return facts.safe_model_id or Task.objects.values_list("safe_model_id", flat=True).get(pk=facts.task_id)
 
 
-def safe_cost_usd(facts: Facts, outcome: Outcome, prices: Prices) -> float:
+def safe_cost_usd(facts: Facts, used: Tokens, prices: Prices) -> float:
     """The real request and reply, as the safe model was expected to count, cache and word them."""
     rates = SafeRates(*SAFE_RATES.unpack(facts.packed_safe_rates)) if facts.packed_safe_rates else SafeRates()
-    sent = outcome.input_tokens * rates.input
+    sent = used.input * rates.input
     if rates.cached or rates.written:
         cached, written = sent * rates.cached, sent * rates.written
     else:  # Nothing was known of any cache yet.
-        cached, written = outcome.cached_tokens * rates.input, outcome.cache_write_tokens * rates.input
-    return rates.calls * prices.usd(Tokens(sent, outcome.output_tokens * rates.output, cached, written))
+        cached, written = used.cached * rates.input, used.written * rates.input
+    return rates.calls * prices.usd(Tokens(sent, used.output * rates.output, cached, written))

@@ -24,6 +24,7 @@ from routing.log.bulk import among
 from routing.models import Outcome, Reason
 from routing.models.decision import unpack_candidates
 from routing.models.further_call import FurtherCall
+from routing.models.reading import Reading
 
 LEAST_STEP_WAIT = timedelta(seconds=10)
 LONGEST_STEP_WAIT = timedelta(minutes=15)
@@ -119,8 +120,11 @@ class _News:
         )
         if outcome:
             self._add_outcome(settlement, facts, outcome, chosen.model_id)
+        if facts.id in self._turns.rejected and settlement.safe_model_id != model_id:
+            settlement.safe_cost_usd = 0  # The safe model is taken to have needed no second call.
         if steps:
             settlement.turn_totals = self._turn_totals(facts, steps)
+            self._add_rejection(settlement, steps)
         self._add_feedback(settlement, facts, steps)
         self._add_further_calls(settlement, outcome)
         explored = (steps[-1] if steps else facts).reason == Reason.EXPLORED
@@ -140,11 +144,23 @@ class _News:
         settlement.cached_tokens, settlement.cache_write_tokens = outcome.cached_tokens, outcome.cache_write_tokens
         settlement.latency_ms, settlement.first_token_ms = outcome.latency_ms, outcome.first_token_ms
         settlement.cost_reported, settlement.tokens_counted = True, not outcome.usage_estimated
+        settlement.packed_reading, tokens = outcome.packed_reading, outcome.tokens
+        if reading := outcome.reading:
+            settlement.predicted = reading.predicted
+            # The safe model's rates were worked out against the chosen one's.
+            own = (call.tokens for call in outcome.further_calls if call.model_id == chosen_id != settlement.model_id)
+            tokens = next(own, tokens)
         # Where the safe model answered, or nobody did, nothing was saved.
         settlement.cost_usd = settlement.safe_cost_usd = self._prices.cost_usd(outcome, settlement.model_id)
         if outcome.delivered and settlement.safe_model_id and settlement.safe_model_id != settlement.model_id:
             prices = self._prices.at(settlement.safe_model_id, outcome.reported_at)
-            settlement.safe_cost_usd = safe_cost_usd(facts, outcome, prices)
+            settlement.safe_cost_usd = safe_cost_usd(facts, tokens, prices)
+
+    def _add_rejection(self, settlement: Settlement, steps: Sequence[Member]) -> None:
+        if first := next((step for step in reversed(steps) if step.id in self._turns.rejected), None):
+            candidates, outcome = unpack_candidates(first.packed_candidates), self.outcomes.get(first.id)
+            by = next((each for each in candidates if outcome and each.model_id == outcome.model_id), candidates[0])
+            settlement.packed_reading = Reading(rejected_id=by.model_id, rejected_revision=by.revision).packed()
 
     def _add_further_calls(self, settlement: Settlement, outcome: Outcome | None) -> None:
         feedback, tried = self._feedback.get(settlement.pk, ()), self._trial_calls.get(settlement.pk, ())
@@ -168,6 +184,12 @@ class _News:
         counted = whole and not any(outcome.usage_estimated for outcome in outcomes)
         estimated = facts.input_tokens + sum(step.input_tokens for step in steps)
         earlier_usd = sum((each.cost_usd or 0) + each.further_usd for each in outcomes if each.decision_id != facts.id)
+        if rejected := sum(step.id in self._turns.rejected for step in steps):
+            # Those tokens were another model's. Of a tool loop, this model's own sums are then unknown.
+            own = self.outcomes.get(facts.id) if rejected == len(steps) else None
+            sent, output, cached, written = own.tokens if own else (nan, nan, 0, 0)
+            sent = nan if own and own.usage_estimated else sent
+            return TURN_TOTALS.pack(1, facts.input_tokens, sent, cached, written, output, earlier_usd)
         sums = sent if counted else nan, cached, written, output if whole else nan
         return TURN_TOTALS.pack(len(steps) + 1, estimated, *sums, earlier_usd)
 

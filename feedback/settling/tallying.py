@@ -12,6 +12,7 @@ from feedback.settling.engine_rows import DECIDED, SETTLED, Columns, columns_of,
 from feedback.settling.facts import Facts
 from routing.engine.evidence import Evidence, tally
 from routing.models import Reason
+from routing.models.reading import Ending, Reading
 
 _SETTLED = (
     *SETTLED,
@@ -21,6 +22,7 @@ _SETTLED = (
     *("tokens_counted", "tag_value_id", "judge_revision", "usage_columns", "evidence_columns"),
 )
 _DECIDED = (*DECIDED, "task_id")
+_READ = ("ending", "rejected_id", "added_ms", "saving_usd", "saving_error_usd")
 _DERIVED = ("time", "explored", "fault", "steps_usd")
 
 
@@ -36,7 +38,9 @@ def columns_for(counted: Sequence[tuple[Facts, Settlement]]) -> Columns:
         )
         for facts, each in counted
     ]
-    return columns_of(_SETTLED + _DECIDED + _DERIVED, values)
+    read = Reading.in_columns([each.packed_reading for _, each in counted])
+    cascade = {"lead_id": read.lead.model_id, **{name: getattr(read, name) for name in _READ}}
+    return columns_of(_SETTLED + _DECIDED + _DERIVED, values) | cascade
 
 
 def evidence_of(columns: Columns) -> Evidence:
@@ -77,6 +81,12 @@ def usage_of(columns: Columns) -> Usage:
         excluded=columns["excluded"],
         capped_and_excluded=columns["capped"] * columns["excluded"],
         estimated_calls=(1 - columns["tokens_counted"]) * (1 - columns["failed"]),
+        drafted=columns["lead_id"] > 0,
+        replaced=columns["ending"] == Ending.REPLACED,
+        rejected=answered * (columns["rejected_id"] > 0),
+        added_ms=columns["added_ms"],
+        cascade_saving_usd=columns["saving_usd"],
+        cascade_error_usd=columns["saving_error_usd"],
         streamed=np.isfinite(columns["first_token_ms"]),
         first_token_ms=np.nan_to_num(columns["first_token_ms"]),
         timed=np.isfinite(latency),

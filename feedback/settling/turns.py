@@ -1,4 +1,7 @@
-"""A tool loop is one turn: its steps add to its cost, and its last reply is its answer."""
+"""A tool loop is one turn: its steps add to its cost, and its last reply is its answer.
+
+A reply that the application rejected counts as a step does.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -14,6 +17,8 @@ class Member(NamedTuple):
     continues: UUID | None
     input_tokens: int
     reason: str
+    passed_over: list[int] | None
+    packed_candidates: bytes
 
 
 class Turns:
@@ -24,6 +29,7 @@ class Turns:
         firsts = _members(pk__in=among({member.turn for member in later if member.turn})) if later else []
         self._members = {member.id: member for member in (*firsts, *later)}
         self.steps = {member.continues for member in later if member.continues}
+        self.rejected = {member.continues for member in later if member.passed_over is not None}  # They are steps too.
 
     def changed_with(self, decision_ids: Collection[UUID]) -> set[UUID]:
         """The decisions that count otherwise when these have news: the steps before them, and their turns' answers."""

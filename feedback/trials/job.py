@@ -12,19 +12,20 @@ from typing import TypeVar
 from feedback.judge import call_loop
 from feedback.judge.call_loop import query
 from feedback.judge.daily_cap import more_room_at
-from feedback.judge.hearing import answer_key, hear
 from feedback.judge.queue import judged_tasks
-from feedback.judge.verdicts import question_for
 from feedback.judge.worst_case import most_verdict_usd
-from feedback.models import Purpose
+from feedback.models import Purpose, Trial
 from feedback.trials.queue import Attempt, Round, claim_next, discard_dead, due_requests, hold_for_verdict, record
 from routing import clock
 from routing.engine.costs import Tokens
 from routing.engine_inputs import pool_of
 from routing.models import LanguageModel, Task
 from routing.process.spare_calls import NoRoom, SpareCalls
+from routing.prompts.answers import final_answer
 from routing.upstream.client import Endpoint
 from routing.upstream.failures import Failure
+from routing.verdicts.hearing import hear
+from routing.verdicts.questions import question_for
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ def run_trials() -> None:
 async def try_task(task_id: int, budget_s: float = inf) -> datetime | None:
     """No round begins after the budget. Returns when to go on, if requests still wait."""
     task = await query(judged_tasks().prefetch_related("models").filter(pk=task_id).first)
-    if not (task and task.judge_model and task.runs_trials and await query(due_requests(task).exists)):
+    if not (task and task.judge_model and task.judges_unseen_replies and await query(due_requests(task).exists)):
         return None
     began, deadline, judge = clock.now(), time.monotonic() + budget_s, task.judge_model
     async with SpareCalls() as calls:
@@ -64,13 +65,13 @@ class _Run:
             if (tried := await query(partial(claim_next, task, usable))) is None:
                 return
             replies = await asyncio.gather(*(self._reply(attempt, tried) for attempt in tried.attempts))
-            verdicts = {answer_key(tried.served.answer, task.answer_pattern): tried.served_verdict}
+            verdicts = {final_answer(tried.served.answer, task.answer_pattern): tried.served_verdict}
             try:
-                for attempt, reply in zip(tried.attempts, replies, strict=True):
+                for trial, reply in zip(tried.trials, [*replies, *(text for _, text in tried.drafts)], strict=True):
                     if reply is not None:
-                        if verdicts.get(key := answer_key(reply, task.answer_pattern)) is None:
-                            verdicts[key] = await self._verdict(task, judge, attempt, tried, reply)
-                        attempt.trial.satisfied = verdicts[key]
+                        if verdicts.get(key := final_answer(reply, task.answer_pattern)) is None:
+                            verdicts[key] = await self._verdict(task, judge, trial, tried, reply)
+                        trial.satisfied = verdicts[key]
             finally:
                 await query(partial(record, tried))
 
@@ -90,10 +91,8 @@ class _Run:
         trial.input_tokens, trial.output_tokens = None if estimated else int(tokens.input), int(tokens.output)
         return None if attempt.shortened and answer.cut_off else answer.text
 
-    async def _verdict(
-        self, task: Task, judge: LanguageModel, attempt: Attempt, tried: Round, reply: str
-    ) -> bool | None:
-        material, trial = replace(tried.served, answer=reply, stopped=False), attempt.trial
+    async def _verdict(self, task: Task, judge: LanguageModel, trial: Trial, tried: Round, reply: str) -> bool | None:
+        material = replace(tried.served, answer=reply, stopped=False)
         question = question_for(task, judge, material, self._calls.endpoints.context_tokens(judge))
         held_usd = most_verdict_usd(judge.prices, question) if question else 0
         if not question or not await query(partial(hold_for_verdict, trial, held_usd)):

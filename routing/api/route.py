@@ -26,7 +26,8 @@ from routing.api.schemas import (
 )
 from routing.decide.choose import Decided
 from routing.decide.conversations import LastRequest
-from routing.decide.service import service_of
+from routing.decide.replacing import rejected_by_id, rejected_in
+from routing.decide.service import Admitted, service_of
 from routing.decide.tags import checked_tags
 from routing.http.bodies import MAX_MESSAGES
 from routing.http.errors import Refusal
@@ -66,6 +67,9 @@ class RouteIn(Body):
     reference: CallerId | None = Field(None, description="Your own message id, to send feedback by.")
     conversation: CallerId | None = None
     user: CallerId | None = Field(None, description="An opaque id of the end user.")
+    replaces: CallerId | None = Field(
+        None, description="The decision whose reply you rejected before any user saw it. The two count as one answer."
+    )
     tags: Tags | None = Field(
         None, description="Your own labels, to filter decisions and break down spend.", examples=[{"customer": "acme"}]
     )
@@ -131,9 +135,14 @@ async def _route_each(request: ApiRequest, bodies: Sequence[RouteIn | Refusal]) 
     request.caller.require(Scope.ROUTE)
     runtime, caller, service = request.runtime, request.caller, service_of(request.scope)
     config = await runtime.notice_tasks(*{body.task for body in accepted(bodies)})
-    results = attempt_each(
-        bodies, lambda body: service.admit(caller, config.live_task(body.task, caller), _request_of(body))
-    )
+    rejections = await rejected_by_id(runtime, [body.replaces for body in accepted(bodies)])
+
+    def admit(body: RouteIn) -> Admitted:
+        live = config.live_task(body.task, caller)
+        rejected = rejected_in(rejections, body.replaces, live.task.pk, "replaces")
+        return service.admit(caller, live, _request_of(body), rejected=rejected)
+
+    results = attempt_each(bodies, admit)
     admitted = accepted(results)
     decisions = await service.route(admitted)
     await runtime.cache.write(

@@ -10,6 +10,9 @@ from uuid import UUID
 import numpy as np
 from django.db import models
 
+from routing.engine.arrays import Bools, Ints
+from routing.engine.cascade.drafts import NOBODY
+from routing.engine.cascade.review import Drafting
 from routing.engine.inputs import Requests
 from routing.engine.policy import Choices, Policy
 from routing.engine.words import WORD_FORMAT, count_words, stack_words
@@ -47,6 +50,8 @@ class Ask:
     stays_on: int | None = None  # In a tool loop or a bound conversation: its model's place. Others are fallbacks.
     routed: bool | None = None  # The side of the rollout on which its conversation began, where that must be kept.
     outdoes: int | None = None  # In a regenerate: the place of the model whose answer was turned down.
+    passed_over: list[int] | None = None  # As in `Decision`.
+    may_draft: bool = False  # Its reply can be read before it is delivered.
 
     @property
     def conversation_so_far(self) -> Sequence[Message]:
@@ -65,6 +70,7 @@ class Decided:
     cost_usd: float  # Expected, of this request alone.
     records: list[models.Model]  # To be committed before the reply.
     to_try: list[int]  # Ids of the models that are due a trial on this request.
+    drafting: Drafting | None = None  # For this request alone, where its reply is a draft.
 
 
 def in_control_group(task: Task, ask: Ask, rng: np.random.Generator) -> bool:
@@ -91,16 +97,31 @@ def _stronger_choice(ask: Ask, rejected: int, predicted: Sequence[float], score:
     return min(stronger, key=score.__getitem__) if stronger else max(eligible, key=predicted.__getitem__)
 
 
+def _after_rejections(live: LiveTask, asks: Sequence[Ask], allowed: Bools) -> tuple[Bools, Ints]:
+    """A model that has had a request gets it again only if no other can take it."""
+    places = {model.pk: at for at, model in enumerate(live.pool)}
+    untried = allowed & ~np.array([[pk in (ask.passed_over or ()) for pk in places] for ask in asks])
+    rejected = [places.get(ask.passed_over[0], NOBODY) if ask.passed_over else NOBODY for ask in asks]
+    return np.where(untried.any(axis=1, keepdims=True), untried, allowed), np.array(rejected)
+
+
 def _choose(live: LiveTask, asks: Sequence[Ask], words: list[bytes], rng: np.random.Generator) -> tuple[Choices, bool]:
     """The engine's choices, and whether its learned state had to be set aside to get them."""
     sizes = np.array([(ask.opening_tokens or ask.input_tokens, ask.repeated) for ask in asks], dtype=np.float64)
     requests = Requests(stack_words(words), *sizes.T)
     surcharged = any(ask.surcharge_usd for ask in asks)
 
+    allowed, rejected = np.array([ask.choosable for ask in asks]), None
+    if any(ask.passed_over for ask in asks):
+        allowed, rejected = _after_rejections(live, asks, allowed)
+    may_draft = np.array([ask.may_draft for ask in asks]) if live.terms.cascade else None
+
     def by(policy: Policy) -> Choices:
         return policy.choose(
             requests,
-            allowed=np.array([ask.choosable for ask in asks]),
+            allowed=allowed,
+            may_draft=may_draft,
+            rejected=rejected,
             rng=rng,
             served_since=live.learned.served,
             explore=np.array([ask.may_explore for ask in asks]),
@@ -181,7 +202,7 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         elif ask.outdoes is not None:
             chosen, reason = _stronger_choice(ask, ask.outdoes, predicted, score), Reason.REGENERATED
         else:
-            overruled = False
+            reason, overruled = Reason.REPLACEMENT if ask.passed_over and reason != Reason.EXPLORED else reason, False
         if overruled:  # The engine drew its audit for another choice.
             probability = 1.0
             audit_probability = float(policy.audit_probability(np.array([live.learned.served]))[0])
@@ -190,6 +211,8 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
         # A pin says that the router's judgement of value is not wanted, so the safe model comes next.
         order = score if pinned is None else [-2 if at == safe else -chance for at, chance in enumerate(predicted)]
         ranking = [chosen, *sorted(fallbacks, key=order.__getitem__)]
+        if (passed_over := ask.passed_over) and not overruled:
+            ranking[1:] = sorted(ranking[1:], key=lambda at: identities[at][0] in passed_over)
         decision = Decision(
             id=new_decision_id(now, task.pk, audit=audit),
             key_id=ask.key_id,
@@ -200,6 +223,7 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             regenerates=ask.regenerates,
             continues=ask.continues,
             turn=ask.turn,
+            passed_over=ask.passed_over,
             allow=ask.allow,
             input_tokens=ask.input_tokens,
             opening_tokens=ask.opening_tokens,
@@ -231,5 +255,9 @@ def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random
             drawn = policy.trials_for(rng.random()) if overruled else choices.trials[len(decided)]
             to_try = [identities[at][0] for at in ranking[1:] if drawn[at]]
         models_in_order, request_usd = [pool[at] for at in ranking], cost[chosen] / calls[chosen]
-        decided.append(Decided(decision, models_in_order, predicted[chosen], request_usd, records, to_try))
+        drafting = None
+        if choices.drafting and ask.may_draft and not overruled:
+            drafting = choices.drafting[len(decided) : len(decided) + 1]
+            drafting.judged[:] &= judged
+        decided.append(Decided(decision, models_in_order, predicted[chosen], request_usd, records, to_try, drafting))
     return decided

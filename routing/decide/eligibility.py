@@ -22,15 +22,15 @@ _ASKED_FOR = {
 
 
 def allowed_ids(live: LiveTask, request: RouterRequest) -> list[int] | None:
-    """The ids of the task's models that the request allows, its judge included. None: no limit."""
+    """The ids of the task's models that the request allows, its judge and verifier included. None: no limit."""
     if (allow := request.allow) is None:
         return None
     if not any(model.name in allow for model in live.pool):
         param, names = request.params["allow"], ", ".join(model.name for model in live.pool)
         message = f"{param}: it names none of the models that the task can use now ({names})."
         raise Refusal(422, "no_allowed_model", message, param=param)
-    judge = live.task.judge_model
-    return [model.pk for model in dict.fromkeys([*live.pool, *([judge] if judge else [])]) if model.name in allow]
+    readers = filter(None, (live.task.judge_model, live.task.verifier_model))
+    return [model.pk for model in dict.fromkeys([*live.pool, *readers]) if model.name in allow]
 
 
 def eligible_models(

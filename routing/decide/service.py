@@ -13,6 +13,7 @@ from routing import clock
 from routing.decide.choose import Ask, Decided, decide, safe_choice
 from routing.decide.conversations import Conversation, LastRequest
 from routing.decide.eligibility import allowed_ids, eligible_models, endpoints_for, keep_available
+from routing.decide.replacing import Rejected
 from routing.http.errors import Refusal
 from routing.log.database_threads import StoreUnavailable
 from routing.models import ApiKey, Reason
@@ -34,6 +35,7 @@ class Admitted:
     ask: Ask
     conversation: Conversation
     endpoints: Endpoints | None  # Set where the service calls the model itself.
+    rejected: Rejected | None
 
 
 class DecisionService:
@@ -50,6 +52,9 @@ class DecisionService:
         request: RouterRequest,
         endpoints: Endpoints | None = None,
         home: LastRequest | None = None,
+        *,
+        rejected: Rejected | None = None,
+        may_draft: bool = False,
     ) -> Admitted:
         """Raises Refusal."""
         allowed = allowed_ids(live, request)
@@ -68,9 +73,9 @@ class DecisionService:
             question, text = self._readers[live.task.pk].read(request.messages)
         ids = caller.key.pk, request.reference, request.conversation, request.user
         ask = Ask(text, request.input_tokens, eligible, *ids, allowed, request.messages, question, request.repeated)
-        ask.tags = request.tags
+        ask.tags, ask.may_draft = request.tags, may_draft
         conversation = Conversation(caller, live.task.pk, request, sees_replies=endpoints is not None, home=home)
-        return Admitted(caller.key, live, request, ask, conversation, endpoints)
+        return Admitted(caller.key, live, request, ask, conversation, endpoints, rejected)
 
     async def route(self, requests: Sequence[Admitted]) -> list[Decided]:
         """Decide and commit. If nothing can be recorded, each request gets the safe model and is only counted."""
@@ -109,6 +114,8 @@ class DecisionService:
         remembered = await self._runtime.cache.read([key for each in requests for key in each.conversation.keys])
         for each in requests:
             each.conversation.steer(each.ask, each.live, remembered)
+            if each.rejected:
+                each.rejected.steer(each.ask)
             if each.endpoints:
                 by_model = [endpoints_for(each.request, model, each.endpoints) for model in each.live.pool]
                 await keep_available(each.ask, by_model, self._runtime.limits)
@@ -140,7 +147,7 @@ class DecisionService:
     def _serve_unlogged(self, admitted: Admitted, decided: Decided) -> None:
         live = admitted.live
         decision = decided.decision = copy(decided.decision)  # A write that timed out may still be reading it.
-        decision.audit, decided.to_try = False, []
+        decision.audit, decided.to_try, decided.drafting = False, [], None
         if decision.reason != Reason.PINNED:
             predicted = {candidate.model_id: candidate.predicted for candidate in decision.candidates}
             chances = [predicted.get(model.pk, 0) for model in live.pool]

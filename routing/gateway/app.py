@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from routing.decide.bindings import Home, bound_by
+from routing.decide.replacing import rejected_by_id, rejected_in
 from routing.decide.service import service_of
 from routing.gateway.calls import Calls
 from routing.gateway.fallback import Fallback
@@ -111,7 +112,11 @@ async def _decide(scope: AsgiScope, send: Send, caller: Caller, protocol: Protoc
     live = await _live_task(runtime, caller, asked.body["model"])
     home = await _bind(scope, caller, live, asked)
     service, endpoints = service_of(scope), endpoints_of(scope)
-    admitted = service.admit(caller, live, asked.request, endpoints, home.last if home else None)
+    rejected = None
+    if name := asked.replaces:
+        rejected = rejected_in(await rejected_by_id(runtime, [name]), name, live.task.pk, "X-Slar-Replaces")
+    may_draft, last = live.task.cascade and asked.may_draft(live.task), home.last if home else None
+    admitted = service.admit(caller, live, asked.request, endpoints, last, rejected=rejected, may_draft=may_draft)
     decided, logged = await service.route_ahead(admitted)
     line = Line(send, protocol, decision_id := str(decided.decision.id), logged)
     line.resumes = bool(asked.request.previous_response)

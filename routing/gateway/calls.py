@@ -9,6 +9,7 @@ from routing.decide.eligibility import endpoints_for
 from routing.gateway.relay import Forward, Relay
 from routing.gateway.request import GatewayRequest
 from routing.models import LanguageModel
+from routing.models.further_call import FurtherCall
 from routing.process.config_cache import LiveTask
 from routing.process.limits import Limits
 from routing.upstream.client import Call, Endpoint
@@ -32,6 +33,7 @@ class Calls:
     on_call: Callable[[LanguageModel], None]
     made: list[Relay] = field(default_factory=list)  # In order, open ones too.
     checks: list[Relay] = field(default_factory=list)  # Calls with other bodies that the request pays for.
+    paid: list[FurtherCall] = field(default_factory=list)  # And those that were no relay.
 
     async def answer(self, ranking: Sequence[LanguageModel], forward: Forward | None) -> Relay | None:
         """The first usable reply, or a forwarded stream that broke, or else the last flawed reply."""

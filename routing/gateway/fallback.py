@@ -17,11 +17,11 @@ from routing.engine.costs import Tokens
 from routing.gateway.blame import assign_blame, verdict_on
 from routing.gateway.call_errors import error_records
 from routing.gateway.calls import Calls
+from routing.gateway.cascade import Cascade
 from routing.gateway.line import Line
 from routing.gateway.relay import Relay
 from routing.log.outcomes import outcome_records
 from routing.models import LanguageModel, Outcome, TrialRequest
-from routing.models.further_call import FurtherCall
 from routing.process.runtime import Runtime
 from routing.upstream.failures import Failure
 from routing.upstream.replies import TokenCounts
@@ -40,6 +40,7 @@ class Fallback:
     line: Line
     began: float  # time.monotonic()
     _relay: Relay | None = None  # The call that the client's reply comes from.
+    _cascade: Cascade | None = None
     _remembered: set[bool] = field(default_factory=set)  # While it was unfinished, and once it was finished.
     _homes: Homes = field(default_factory=dict)  # Of the finished reply.
 
@@ -56,7 +57,9 @@ class Fallback:
     async def _serve(self) -> None:
         rest = b""
         try:
-            relay = self._relay = await self.calls.answer(self.decided.ranking, self._forward)
+            if drafting := self.decided.drafting:
+                self._cascade = Cascade(self.calls, self.admitted.ask, drafting)
+            relay = self._relay = await (self._cascade or self.calls).answer(self.decided.ranking, self._forward)
             if len(self.calls.made) > 1 or (relay and relay.flaw):
                 await assign_blame(self.calls, relay, tied=self._tied)
             if relay:
@@ -126,7 +129,7 @@ class Fallback:
         failed = bool(relay and relay.failure and (relay.blamed or relay.forwarded))
         sent = self._relay if not self.decision_logged.cancelled() else None
         first_sent_at = sent.first_sent_at if sent else None
-        further = [_further(each) for each in (*made, *self.calls.checks) if each is not relay]
+        further = [each.as_further_call() for each in (*made, *self.calls.checks) if each is not relay]
         return Outcome(
             decision_id=self.decided.decision.id,
             reported_at=clock.now(),
@@ -141,32 +144,39 @@ class Fallback:
             cache_write_tokens=int(usage.tokens.written),
             cache_write_lifetimes=usage.lifetimes,
             usage_estimated=usage.estimated,
-            stored_further_calls=[call.as_json() for call in further if any(call.tokens)] or None,
+            stored_further_calls=[call.as_json() for call in (*further, *self.calls.paid) if any(call.tokens)] or None,
             latency_ms=1000 * (time.monotonic() - self.began),
             first_token_ms=first_sent_at and 1000 * (first_sent_at - self.began),
         )
 
     def _trial_request(self, answered: LanguageModel) -> list[TrialRequest]:
         asked, decision = self.calls.asked, self.decided.decision
-        model_ids = [pk for pk in self.decided.to_try if pk != answered.pk]
-        if not model_ids or asked.acts or asked.request.is_bound:
+        drafted = [each.endpoint.model.pk for each in self._cascade.drafts] if self._cascade else []
+        model_ids = [pk for pk in self.decided.to_try if pk not in (answered.pk, *drafted)]
+        to_judge = self._cascade.to_judge(answered) if self._cascade else None
+        if not (model_ids or to_judge) or asked.acts or asked.request.is_bound:
             return []
         if len(body := write_json(asked.protocol.repeatable(asked.call.body))) > MAX_TRIAL_BYTES:
             return []
         about = {"decision_id": decision.id, "task_id": decision.task_id, "created_at": decision.created_at}
-        return [
-            TrialRequest(
-                body=body, protocol=asked.protocol.name, headers=asked.call.headers, model_ids=model_ids, **about
-            )
-        ]
+        about |= {"model_ids": model_ids, "draft_model_id": to_judge}
+        return [TrialRequest(body=body, protocol=asked.protocol.name, headers=asked.call.headers, **about)]
 
     def _records(self) -> tuple[Outcome, list[models.Model]]:
         admitted, relay = self.admitted, self._reported_call()
         model = relay.endpoint.model if relay else self.decided.ranking[0]
         outcome = self._outcome(relay, model)
         response = relay.reply.text if relay and outcome.delivered and not relay.reply.pending else None
-        records = outcome_records(outcome, admitted.live.task, model, response)
-        if self.decided.to_try and outcome.delivered:
+        cascade = self._cascade if outcome.delivered else None
+        unsent = (
+            [(each.endpoint.model.pk, each.reply.text) for each in cascade.drafts if each is not relay]
+            if cascade
+            else ()
+        )
+        records = outcome_records(outcome, admitted.live.task, model, response, unsent)
+        if cascade and (reading := cascade.reading(model, (outcome.cost_usd or 0) + outcome.further_usd)):
+            outcome.packed_reading = reading.packed()
+        if (self.decided.to_try or cascade) and outcome.delivered:
             records += self._trial_request(model)
         if (sent := self._relay) and not sent.reply.finished:  # Its client may go on from what it has had.
             self._homes = homes_of(admitted.key, admitted.request, sent.reply, self._last_request(sent))
@@ -174,25 +184,23 @@ class Fallback:
         return outcome, [*records, *error_records(self.calls.made, admitted.request.messages)]
 
     def _log_outcome(self) -> asyncio.Future[None] | None:
-        """Returns the commit if the client should wait for it: a capped key's next request must see this cost."""
+        """Returns the commit if the client should wait for it.
+
+        A capped key's next request must see this cost, and one that replaces this reply must see whose it was.
+        """
         (outcome, records), key = self._records(), self.admitted.key
-        if key.monthly_cap_usd is None:
+        if key.monthly_cap_usd is None and len(self.calls.made) < 2:
             self.runtime.writer.commit_soon(records)
             return None
         limits, more_usd = self.runtime.limits, (outcome.cost_usd or 0) + outcome.further_usd - self.decided.cost_usd
 
         def charge(commit: asyncio.Future[None]) -> None:
             commit.exception()  # An outcome that could not be stored has cost the same.
-            limits.charge(key, more_usd)
+            limits.charge(key, more_usd, self.decided.decision.task_id)
 
         logged = self.runtime.writer.commit(records)
         logged.add_done_callback(charge)
         return logged
-
-
-def _further(relay: Relay) -> FurtherCall:
-    model, usage = relay.endpoint.model, relay.usage
-    return FurtherCall(model.pk, usage.tokens, model.usd(usage.tokens, usage.lifetimes), relay.purpose)
 
 
 def _summary(failure: Failure, failed: list[Relay]) -> dict[str, object]:

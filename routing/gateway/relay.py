@@ -7,6 +7,7 @@ from contextlib import aclosing
 
 from routing.engine.costs import Tokens
 from routing.gateway.line import Line
+from routing.models.further_call import FurtherCall
 from routing.upstream.client import Call, Endpoint
 from routing.upstream.failures import Failure, Fault
 from routing.upstream.replies import ModelReply, TokenCounts
@@ -45,6 +46,10 @@ class Relay:
         if self.failure and not (self.reply.begun or self.reply.reported_usage):
             return TokenCounts(Tokens(0, 0))
         return self._final_usage or self.reply.usage(self._expected)
+
+    def as_further_call(self) -> FurtherCall:
+        model, usage = self.endpoint.model, self.usage
+        return FurtherCall(model.pk, usage.tokens, model.usd(usage.tokens, usage.lifetimes), self.purpose)
 
     async def receive(self, forward: Forward | None) -> None:
         """Raises Failure."""

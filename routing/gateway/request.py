@@ -12,6 +12,7 @@ from routing.decide.tags import parse_tags
 from routing.http.asgi import AsgiScope
 from routing.http.bodies import limit_messages
 from routing.http.errors import Refusal
+from routing.models import Task
 from routing.models.links import MAX_ID_CHARS
 from routing.prompts.request import RouterRequest
 from routing.upstream.client import Call
@@ -27,6 +28,7 @@ class GatewayRequest:
     body: dict[str, Any]  # As the client sent it.
     call: Call  # As endpoints get it.
     request: RouterRequest
+    replaces: str | None = None
 
     @property
     def streams(self) -> bool:
@@ -36,6 +38,12 @@ class GatewayRequest:
     def acts(self) -> bool:
         """At the provider, so it is never sent again for a better reply, or in a trial."""
         return self.protocol.acts(self.body)
+
+    def may_draft(self, task: Task) -> bool:
+        """A request that offers tools may turn out to be a step, and no step is made twice."""
+        request = self.request
+        tied = self.acts or request.is_bound or "supports_tools" in request.needs
+        return not (tied or request.many_choices or self.replaces or (self.streams and not task.cascade_streams))
 
 
 def _invalid(param: str, problem: str) -> Refusal:
@@ -134,4 +142,4 @@ def parse_request(scope: AsgiScope, protocol: Protocol, raw: bytes) -> GatewayRe
     request.retried = headers.get(b"x-stainless-retry-count", b"0") != b"0"
     request.question = unquote(_header(headers, "X-Slar-Question")) or None
     request.params = {"allow": "X-Slar-Allow", "input": protocol.items}
-    return GatewayRequest(protocol, body, call, request)
+    return GatewayRequest(protocol, body, call, request, _id_header(headers, "X-Slar-Replaces"))

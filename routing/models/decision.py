@@ -9,6 +9,7 @@ from routing.models.api_key import ApiKey
 from routing.models.further_call import FurtherCall
 from routing.models.language_model import LanguageModel
 from routing.models.links import LOOSE, caller_id, decision_key
+from routing.models.reading import Reading
 from routing.models.record import Record
 from routing.models.task import Task
 from routing.prompts.messages import Message, transcript
@@ -34,6 +35,7 @@ class Reason(models.TextChoices):
     UNVERIFIED = "unverified"
     TOOL_LOOP = "tool_loop"
     BOUND = "bound"
+    REPLACEMENT = "replacement"
     REGENERATED = "regenerated"
     PINNED = "pinned"
     CONTROL = "control"
@@ -64,6 +66,8 @@ class Decision(Record):
     tags = models.JSONField(null=True)  # The application's labels, by name.
     regenerates = models.UUIDField(null=True)
     continues = models.UUIDField(null=True)  # The step whose tool calls this request answers.
+    # Where it `continues` a reply that the application rejected: the ids of the models that have had the request.
+    passed_over = models.JSONField(null=True)
     turn = models.UUIDField(null=True)  # The first request of its tool loop, if that is another.
     allow = models.JSONField(null=True)  # Model ids, when the request limited them.
     input_tokens = models.IntegerField()
@@ -138,6 +142,7 @@ class Outcome(Record):
     usage_estimated = models.BooleanField(default=False)
     cost_usd = models.FloatField(null=True)  # Null: reported while the decision could not be read.
     stored_further_calls = models.JSONField(null=True)  # The tokens and the cost above leave these out.
+    packed_reading = models.BinaryField(null=True)
     latency_ms = models.FloatField(null=True)
     first_token_ms = models.FloatField(null=True)
 
@@ -148,6 +153,10 @@ class Outcome(Record):
     @property
     def further_calls(self) -> list[FurtherCall]:
         return [FurtherCall.from_json(each) for each in self.stored_further_calls or ()]
+
+    @property
+    def reading(self) -> Reading | None:
+        return Reading.unpacked(self.packed_reading) if self.packed_reading else None
 
     @property
     def further_usd(self) -> float:
@@ -193,6 +202,7 @@ class PromptText(StoredText):
 class ResponseText(StoredText):
     decision = decision_key("response_text")
     text = models.TextField()
+    drafts = models.JSONField(null=True)  # Pairs of a model's id and its text, for those that were not delivered.
     judge_reason = models.TextField(default="")
 
 
@@ -204,3 +214,4 @@ class TrialRequest(StoredText):
     protocol = models.CharField(max_length=20, default="chat")
     headers = models.JSONField(null=True)  # Those of the protocol that the client sent.
     model_ids = models.JSONField()
+    draft_model_id = models.BigIntegerField(null=True)  # Its replaced draft is to be judged too.

@@ -164,10 +164,15 @@ class Task(db.Model):
         return self.rollout > 0 if self.trials is None else self.trials
 
     @property
-    def runs_trials(self) -> bool:
-        """They need a judge, audits to ride on, and leave to keep the request until they have run."""
+    def judges_unseen_replies(self) -> bool:
+        """Trials and replaced drafts need a judge, audits to ride on, and leave to keep text until they are read."""
         judged = self.judge_model_id is not None and self.audit_rate > 0 and self.judge_daily_cap_usd > 0
-        return self.trials_are_on and judged and not self.pin_in_force and self.store_text != StoreText.NONE
+        wanted = self.trials_are_on or self.cascade
+        return wanted and judged and self.pinned_model_id is None and self.store_text != StoreText.NONE
+
+    @property
+    def runs_trials(self) -> bool:
+        return self.trials_are_on and self.judges_unseen_replies
 
     def stores_text(self, *, audited: bool) -> bool:
         return self.store_text == StoreText.ALL or (audited and self.store_text == StoreText.AUDITED)

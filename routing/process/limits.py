@@ -82,7 +82,7 @@ class Limits:
         bucket.tokens -= 1
         _add(self._own.requests, str(key.pk), 1)
 
-    def charge(self, key: ApiKey, usd: float, task_id: int = 0) -> None:
+    def charge(self, key: ApiKey, usd: float, task_id: int) -> None:
         """Call once the record that holds this cost is committed."""
         if key.monthly_cap_usd is not None:
             self._recent[key.pk].add(task_id, usd)

@@ -3,7 +3,6 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from routing.engine.costs import Tokens
@@ -74,7 +73,7 @@ class ModelReply(ABC):
         self.signatures: list[str] = []  # Of reasoning that only this model can read back.
         self.stored_as: str | None = None  # The id under which the provider keeps it.
         self.stored_items: list[str] = []  # The ids of its parts, by which a later request can refer to them.
-        self.logprobs: list[float] = []
+        self.logprobs: list[tuple[str, float]] = []  # Each token, and its log probability.
         self.reported_usage: dict[str, Any] = {}
         self._said: list[str] = []  # By the first choice, to the user.
         self._unsaid: list[str] = []  # Billed all the same: reasoning, and further choices.
@@ -134,10 +133,6 @@ class ModelReply(ABC):
         """The protocol marks it as a refusal, or as filtered."""
         return self._refused or self.ending in DECLINED
 
-    @property
-    def mean_logprob(self) -> float | None:
-        return fmean(self.logprobs) if self.logprobs else None
-
     def usage(self, expected: Callable[[], Tokens]) -> TokenCounts:
         """A reported figure stands, zero too. `expected` gives the input where that is missing."""
         sent, written_out, total, cached, written, parts = self._reported(self.reported_usage)
@@ -164,4 +159,5 @@ class ModelReply(ABC):
             raise Failure(Fault.BROKEN, f"its reply ended with {self.ending!r:.60}")
 
     def _take_logprobs(self, tokens: Any) -> None:
-        self.logprobs += [value for each in objects(tokens) if isinstance(value := each.get("logprob"), int | float)]
+        given = ((each.get("token"), each.get("logprob")) for each in objects(tokens))
+        self.logprobs += [(str(token or ""), value) for token, value in given if isinstance(value, int | float)]

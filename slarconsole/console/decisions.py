@@ -16,6 +16,7 @@ from routing.models import Decision, LanguageModel, Outcome, PromptText, Respons
 from slarconsole.access.roles import REVIEW
 from slarconsole.console import explanation
 from slarconsole.console.access import viewer_required
+from slarconsole.console.cascade import drafts_of, why_kept_or_replaced
 from slarconsole.console.decision_filters import FilterForm
 from slarconsole.console.errors import refuse_invalid
 
@@ -60,13 +61,15 @@ def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
     names = dict(LanguageModel.objects.values_list("pk", "name"))
     outcome, feedback = getattr(decision, "outcome", None), feedback_of(decision)
     latest, settlement = latest_by_source(feedback), getattr(decision, "settlement", None)
-    age = clock.now() - decision.created_at
+    age, response = clock.now() - decision.created_at, None
+    later = Decision.objects.filter(turn=decision.turn or decision.pk, continues=decision.pk, passed_over__isnull=False)
     context = {
         "decision": decision,
         "model": names[decision.model_id],
         "why": explanation.why(decision, names),
         "rivals": explanation.rivals(decision, names),
         "outcome": outcome,
+        "replaced_by": later.values_list("pk", flat=True).first(),
         "settlement": settlement,
         "ending": outcome and explanation.ending(decision, outcome, names),
         "silence": explanation.silence(outcome, settlement),
@@ -79,5 +82,8 @@ def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
     }
     if request.user.has_perm(REVIEW):
         context["prompt"] = PromptText.objects.filter(pk=decision_id).first()
-        context["response"] = ResponseText.objects.filter(pk=decision_id).first()
+        response = context["response"] = ResponseText.objects.filter(pk=decision_id).first()
+    if outcome:
+        context["drafts"] = drafts_of(outcome, response, names)
+        context["drafts_why"] = why_kept_or_replaced(decision, outcome, names)
     return render(request, "console/decision.html", context)

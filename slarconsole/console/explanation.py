@@ -43,6 +43,11 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
             return [f"The request continued a tool loop that {model} had begun, and a loop stays on its model."]
         case Reason.BOUND:
             return [f"The request carried a stored response or signed reasoning of {model}'s, so it went back there."]
+        case Reason.REPLACEMENT:
+            return [
+                f"The application had rejected a reply to this request, so {model} got it.",
+                "That is no complaint. The two requests count as one answer, with the cost of both.",
+            ]
         case Reason.REGENERATED:
             return [
                 f"The user had asked for another answer, so {model} got the request.",
@@ -72,7 +77,8 @@ def ending(decision: Decision, outcome: Outcome, names: Mapping[int, str]) -> st
     if not outcome.delivered:
         return "The request ended before any answer reached the client."
     if outcome.model_id and outcome.model_id != decision.model_id:
-        return f"In the end {names[outcome.model_id]} answered, as a fallback."
+        how = "in place of the draft" if outcome.reading else "as a fallback"
+        return f"In the end {names[outcome.model_id]} answered, {how}."
     return ""
 
 
@@ -117,7 +123,7 @@ def _against(decision: Decision, chosen: Candidate, other: Candidate) -> str:
             return "Better value on these figures."
         return (
             "Better value on these figures alone. The router also holds back a model that it is unsure of, "
-            "and counts a prompt cache that a switch would lose."
+            "counts a prompt cache that a switch would lose, and allows for a reply that may be replaced."
         )
     if extra < 0:
         return f"Saves {usd(-extra)}, but loses {gap}, worth {usd(-worth)}."

@@ -10,6 +10,7 @@ from feedback.reporting.savings import safe_models_of, saving_of
 from feedback.reporting.task_status import task_statuses
 from routing.models import Task
 from slarconsole.console.access import viewer_required
+from slarconsole.console.cascade import CascadeFigures
 from slarconsole.console.charts import predictions, promise, traffic
 from slarconsole.console.charts.canvas import Canvas
 from slarconsole.console.charts.figures import as_json
@@ -49,6 +50,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         "query": urlencode(time_range.query | {"model": request.GET.get("model", "")}),
         "pool": pool,
         "usage": totals.usage,
+        "cascade": CascadeFigures(totals.usage),
         "saving": saving_of(totals, safe_models_of([view.task], *view.period)[view.task.pk]),
         "models": by_model(view, totals),
         "control": part_of(totals.control),

@@ -38,17 +38,9 @@ class Drafts:
         agree: Floats,
         verdict: Floats,
     ) -> Self:
-        columns = (
-            models,
-            tokens,
-            cut_off,
-            refused,
-            confidence,
-            agree,
-            verdict,
-            *np.full((2, len(models)), [[NOBODY], [np.nan]]),
-        )
-        return cls(np.column_stack(columns).astype(np.float32))
+        drafts = cls.none(len(models))
+        drafts.values[:, :12] = np.column_stack([models, tokens, cut_off, refused, confidence - 1, agree, verdict])
+        return drafts
 
     def __len__(self) -> int:
         return len(self.values)
@@ -74,6 +66,7 @@ class Drafts:
 
     @property
     def confidence(self) -> Floats:
+        """Less 1, since real ones crowd so near to it that single precision could not tell them apart."""
         return self.values[:, 8:10]
 
     @property

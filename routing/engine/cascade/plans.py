@@ -11,7 +11,7 @@ from math import log2
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Ints
-from routing.engine.cascade.drafts import Drafts
+from routing.engine.cascade.drafts import NOBODY, Drafts
 from routing.engine.cascade.reader import Reader
 from routing.engine.cascade.stages import NO_STAGE, Stages
 from routing.engine.forecast import Forecast
@@ -103,7 +103,8 @@ def gains_by_price(
     """For the search for a price, which asks about many that lie close together. None where no reply is replaced."""
     if reader is None or not (reader.rejection_rate or reader.stages.pays.any()):
         return None
-    usable, may_draft = np.broadcast_to(usable, forecast.cost.shape), Drafts(rows.drafts).drafted
+    usable, drafts = np.broadcast_to(usable, forecast.cost.shape), Drafts(rows.drafts)
+    may_draft = drafts.drafted | ((drafts.rejected != NOBODY) & drafts.drafted.any())
     plans = Plans(reader, forecast, usable=usable, may_draft=may_draft)
     factors = price_factors(np.arange(len(rows)) * 0.618 % 1)
     at_step = cache(lambda step: plans.at(2 ** (step / STEPS_TO_DOUBLE) * factors))

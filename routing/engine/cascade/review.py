@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from routing.engine.arrays import Bools, Floats, Index, Ints
-from routing.engine.cascade.drafts import Drafts
+from routing.engine.cascade.drafts import NOBODY, Drafts
 from routing.engine.cascade.reader import Reader
 from routing.engine.regression import sigmoid
 
@@ -38,12 +38,15 @@ class Review:
     model: Ints  # Whose reply to deliver: one that has drafted, or the one to call.
     predicted: Floats  # This and its standard error are [requests, models], given the drafts.
     doubt: Floats
+    rival: Ints  # The best value among the models that have not drafted, or NOBODY.
 
 
 def review(drafting: Drafting, drafts: Drafts) -> Review:
     called, reader = drafts.models, drafting.reader
     if reader is None:
-        return Review(called[:, 0], sigmoid(drafting.log_odds), np.zeros(drafting.cost.shape))
+        return Review(
+            called[:, 0], sigmoid(drafting.log_odds), np.zeros(drafting.cost.shape), np.full(len(drafts), NOBODY)
+        )
     log_odds, doubt = reader.log_odds(drafting.log_odds, drafting.features, drafts)
     drafted = (called[:, :, None] == np.arange(log_odds.shape[1])).any(axis=1)
     predicted, drawn = sigmoid(log_odds), sigmoid(log_odds + np.hypot(DRAW_SCALE * doubt, LEAST_DRAW) * drafting.luck)
@@ -51,4 +54,24 @@ def review(drafting: Drafting, drafts: Drafts) -> Review:
         np.where(drafted, 0, drafting.cost) - drafting.price[:, None] * drafting.passes * drawn + drafting.afterwards
     )
     model = np.where(drafting.may_replace, value.argmin(axis=1), called[:, 0])
-    return Review(model, predicted, doubt * predicted * (1 - predicted))
+    rivals = np.where(drafted, np.inf, value)
+    rival = np.where(np.isfinite(rivals).any(axis=1), rivals.argmin(axis=1), NOBODY)
+    return Review(model, predicted, doubt * predicted * (1 - predicted), rival)
+
+
+def saving(drafting: Drafting, found: Review, lead: Ints, delivered: Ints) -> tuple[Floats, Floats]:
+    """What each request gained over routing alone before its further calls are paid for, and the standard error.
+
+    Satisfaction is valued at the price. Routing alone would need a higher one to reach the target, so this errs low.
+    """
+    each, worth = np.arange(len(lead)), drafting.price[:, None] * drafting.passes
+    alone = drafting.cost - worth * sigmoid(drafting.log_odds) + drafting.afterwards
+    value = worth * found.predicted - drafting.afterwards
+    forgone = np.subtract(
+        alone[each, lead],
+        alone.min(axis=1),
+        where=drafting.may_replace & np.isfinite(alone[each, lead]),
+        out=np.zeros(len(lead)),
+    )
+    error = drafting.price * np.hypot(found.doubt[each, lead], found.doubt[each, delivered]) * (lead != delivered)
+    return value[each, delivered] - value[each, lead] - forgone, error

@@ -12,7 +12,6 @@ from feedback.alerts.job import watch
 from feedback.judge import call_loop
 from feedback.judge.job import judge
 from feedback.judge.status import JudgeStatus
-from feedback.judge.verdicts import Material, question_for, read_verdict
 from feedback.models import Alert, Feedback, JudgeCall, Lease, Settlement
 from feedback.reporting.task_status import task_statuses
 from feedback.settling.settle import settle
@@ -25,6 +24,7 @@ from routing.models import LanguageModel, Outcome, Task
 from routing.process import spare_calls
 from routing.prompts.messages import Message, ToolCall
 from routing.prompts.tokens import estimate_tokens
+from routing.verdicts.questions import Material, question_for, read_verdict
 from tests.support.alerting import open_kinds
 from tests.support.console import client_of, text_of
 from tests.support.making import edit, make_decisions, make_model

@@ -160,4 +160,9 @@ def test_log_probabilities_are_read_and_reach_only_a_client_that_asked(asked):
         for document in json.loads(json.dumps(documents)):
             sent = getattr(reply, take)(document) or json.dumps(document).encode()
             assert asked or b'"logprob"' not in sent
-        assert (reply.text, reply.mean_logprob, reply.cut_off, b'"logprob"' in sent) == ("Hi", -0.75, True, asked)
+        assert (reply.text, [each for _, each in reply.logprobs], reply.cut_off, b'"logprob"' in sent) == (
+            "Hi",
+            [-1, -0.5],
+            True,
+            asked,
+        )

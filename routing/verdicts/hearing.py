@@ -1,16 +1,13 @@
 """One call to a judge."""
 
-import re
 from math import inf
 from typing import Any, NamedTuple
 
-from feedback.judge.verdicts import Material, most_input_tokens, read_reason, read_verdict
 from routing.engine.costs import Tokens
 from routing.upstream.client import Endpoint
 from routing.upstream.failures import Failure, Fault
 from routing.upstream.replies import ModelReply
-
-SEARCHED_CHARS = 2_000  # A final answer stands at the end.
+from routing.verdicts.questions import Material, most_input_tokens, read_reason, read_verdict
 
 
 class Heard(NamedTuple):
@@ -23,16 +20,6 @@ class Heard(NamedTuple):
 
 def expected_tokens(question: dict[str, Any]) -> Tokens:
     return Tokens(most_input_tokens(question) // 2, 0)
-
-
-def answer_key(text: str, pattern: str) -> str:
-    r"""Replies with the same key share a verdict: their final answer where `pattern` finds one, else all their text.
-
-    >>> answer_key("Not Answer: A but Answer: B.", r"Answer: (\w)") == answer_key("So, Answer: B", r"Answer: (\w)")
-    True
-    """
-    found = re.findall(pattern, text[-SEARCHED_CHARS:]) if pattern else []
-    return f"answer {found[-1]}" if found and any(found[-1]) else f"text {text.strip()}"
 
 
 async def hear(endpoint: Endpoint, question: dict[str, Any], material: Material) -> Heard:
