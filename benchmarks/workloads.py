@@ -6,8 +6,10 @@ python -m benchmarks.workloads FOLDER [--policy slarouter] [--no-trials] [--warm
 import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 from statistics import fmean, geometric_mean
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,7 @@ from routing.replay.world import FEEDBACK
 HEADER = (
     *("Feedback", "All in", "Held", "Models", "Trials", "Judge", "Safe start", "Mean margin", "Over 5 under"),
     *("Covered", "Widest", "Audited", "Any divergence", "Safe model alone", "Under it", "At most 6 under"),
+    "Replaced",
 )
 
 
@@ -49,25 +52,27 @@ class Result:
     covered: bool
     half_width: float
     audited: float
+    replaced: float
     diverged: bool
 
 
-def measure(workloads: dict[str, Workload], feedback: str, options: argparse.Namespace) -> Iterator[Result]:
+def measure(workloads: dict[str, Workload], options: argparse.Namespace, **setting: Any) -> Iterator[Result]:
+    """`setting` is passed to `simulate`."""
     best = {name: best_mix_cost(workload) for name, workload in workloads.items()}
-    setting = {"policy": options.policy, "requests": options.requests, "warm_start": options.warm_start}
     for name, workload, seed in runs_of(workloads, options):
-        run, safe = simulate(workload, feedback=feedback, seed=seed, **setting), workload.terms.safe
+        run, safe = simulate(workload, requests=options.requests, seed=seed, **setting), workload.terms.safe
         costs = run.all_in, run.cost, run.trial_cost, run.judge_cost, workload.cost[run.row, safe]
         all_in, models, trials, judge, safe_alone = (float(each.mean()) / best[name] for each in costs)
         drop = float(workload.trace.scores[run.row, safe].mean()) - run.satisfaction
         yield Result(
             *(name, all_in, models, trials, judge, safe_alone),
             safe_start=safe_start(run, workload),
-            margin=margin(run) if options.max_drop is None else options.max_drop - drop,
+            margin=margin(run) if workload.terms.max_drop is None else workload.terms.max_drop - drop,
             drop=drop,
             covered=covers(run),
             half_width=((run.assessment.high or 1) - (run.assessment.low or 0)) / 2,
             audited=float(run.audit.mean()),
+            replaced=float(run.replaced.mean()),
             diverged=any(step.divergences for step in run.timeline),
         )
 
@@ -108,7 +113,19 @@ def summary(feedback: str, results: Sequence[Result]) -> list[str]:
         f"{geometric_mean(result.safe_alone for result in results):.1f}",
         f"{100 * fmean(result.drop for result in results):.1f}",
         f"{fmean(result.drop <= 0.06 for result in results):.0%}",
+        f"{fmean(result.replaced for result in results):.0%}",
     ]
+
+
+def print_by_workload(results: dict[str, list[Result]]) -> None:
+    def cell(rows: list[Result], name: str) -> str:
+        return " / ".join(cost_and_held([each for each in rows if each.workload == name]))
+
+    names = dict.fromkeys(each.workload for rows in results.values() for each in rows)
+    print_table(
+        ["Workload", *(f"`{kind}`" for kind in results)],
+        ([f"`{name}`", *(cell(rows, name) for rows in results.values())] for name in names),
+    )
 
 
 def main() -> None:
@@ -131,20 +148,11 @@ def main() -> None:
             terms = replace(terms, target=USUAL_LEVEL, max_drop=options.max_drop)
         workloads[name] = replace(workload, terms=terms)
     results: dict[str, list[Result]] = {}
+    run = partial(measure, workloads, options, policy=options.policy, warm_start=options.warm_start)
     print_table(
-        HEADER,
-        (summary(kind, results.setdefault(kind, list(measure(workloads, kind, options)))) for kind in options.feedback),
+        HEADER, (summary(kind, results.setdefault(kind, list(run(feedback=kind)))) for kind in options.feedback)
     )
-    print_table(
-        ["Workload", *(f"`{kind}`" for kind in results)],
-        (
-            [
-                f"`{name}`",
-                *(" / ".join(cost_and_held([r for r in rows if r.workload == name])) for rows in results.values()),
-            ]
-            for name in workloads
-        ),
-    )
+    print_by_workload(results)
 
 
 if __name__ == "__main__":

@@ -91,4 +91,4 @@ def reader_for(terms: Terms, learner: Learner) -> Reader | None:
 
 
 def known_models(terms: Terms, learner: Learner) -> Bools:
-    return (learner.labels >= KNOWN_BY) | (np.arange(len(terms.pool)) == terms.safe)
+    return np.asarray((learner.labels >= KNOWN_BY) | (np.arange(len(terms.pool)) == terms.safe))

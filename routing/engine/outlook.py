@@ -15,7 +15,7 @@ from routing.engine.forecast import Forecast, Forecaster
 from routing.engine.inputs import USUAL_LEVEL, Counts, Log, Rows, Terms
 from routing.engine.learner import Learner, reader_for
 from routing.engine.policy import opening_state
-from routing.engine.pricing import Frontier, best_value, flattery, goal_for
+from routing.engine.pricing import Frontier, best_value, goal_for
 from routing.engine.regression import sigmoid
 from routing.engine.state import Watch
 from routing.engine.training import EXAMPLE_ROWS, sample_of_prompts
@@ -77,7 +77,6 @@ def outlook_for(
     on_probation = np.array([counts.counted < watch.joined_at.get(key, -PROBATION) + PROBATION for key in terms.keys])
     allowance = np.where(is_safe, 1, earned(levels, losses, target, lead, on_probation))
     gains = gains_by_price(reader_for(terms, learner), forecast, rows[-PRICING_ROWS:], allowance >= MAY_REPLACE)
-    goal += flattery(assessment) if gains else 0
     frontier = Frontier.of(forecast, exploration, gains)
     price = free_price = frontier.price_for(goal, age=counts.routed, error=error)
     if (allowance < 1).any():

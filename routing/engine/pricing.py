@@ -18,7 +18,6 @@ from routing.engine.reporting import information
 
 MIN_PRICE = 1e-12  # Between models of one cost, the better still wins.
 MAX_PRICE_OVER_SPREAD = 30.0
-FLATTERY = 0
 REPAYMENT = 6_000  # The queue is repaid over this many requests more than the window holds.
 MAX_DRAWDOWN = 0.005  # A surplus is spent slowly: today's users gain nothing from last week's.
 
@@ -64,18 +63,6 @@ def goal_for(terms: Terms, assessment: Assessment, learner: Learner, target_erro
     margin = hypot(margin, TARGET_MARGIN * min(target_error, MAX_TARGET_ERROR))
     owed = assessment.shortfall + margin * assessment.answers
     return float(terms.target + max(margin + owed / (assessment.answers + REPAYMENT), -MAX_DRAWDOWN))
-
-
-def flattery(assessment: Assessment) -> float:
-    """How far the predictions have run above the estimate. The best of many plans is often one that is overrated."""
-    if assessment.estimate is None or assessment.predicted is None:
-        return 0.0
-    return (
-        FLATTERY
-        * max(assessment.predicted - assessment.estimate, 0)
-        * assessment.answers
-        / (assessment.answers + REPAYMENT)
-    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ class Design:
 
     def predict(self, coefficients: Floats) -> Floats:
         own = zip(self._blocks, coefficients.astype(np.float32), strict=True)
-        return np.concatenate([self._features[rows] @ weights for rows, weights in own]) + self._offset
+        return np.asarray(np.concatenate([self._features[rows] @ weights for rows, weights in own]) + self._offset)
 
     def sums(self, values: Floats) -> Floats:
         """Each coefficient's sum of feature times value, for values of shape [..., rows]."""

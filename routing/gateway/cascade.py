@@ -87,7 +87,7 @@ class Cascade:
             rival_id=0 if rival == NOBODY else pool[rival].pk,
             rival_predicted=predicted[rival],
         )
-        return pool[found.model[0]]
+        return pool[int(found.model[0])]
 
     def _predicted(self, model: LanguageModel) -> float:
         assert self._review

@@ -68,7 +68,7 @@ class Ledger:
         self._delay, self._window = delay, window or capacity
         kinds = _KINDS | dict.fromkeys(_SOURCES, np.int8)
         names = [field.name for field in fields(Rows) if field.name not in ("words", "drafts")]
-        columns = {name: np.zeros(capacity, kinds.get(name, float)) for name in names}
+        columns: dict[str, Any] = {name: np.zeros(capacity, kinds.get(name, float)) for name in names}
         self._rows = Rows(**columns, drafts=Drafts.none(capacity).values, words=None)
         self._trace_row, self._explored = np.zeros(capacity, int), np.zeros(capacity, bool)
         self._coming = np.zeros((len(_SOURCES), capacity), np.int8)
@@ -130,8 +130,8 @@ class Ledger:
         if len(at := trials.request):
             sizes = {"input_tokens": requests.input_tokens[at], "repeated": requests.repeated[at]}
             about = {"row": rows[at], "ordinal": ordinal[at], "due": self._due[2, span][at], **sizes, **trials.used}
-            about["replaced"] = trials.replaced
-            self.add_examples(terms, pool.searchsorted(trials.model), judge=trials.verdict, score=np.nan, **about)
+            place = pool.searchsorted(trials.model)
+            self.add_examples(terms, place, judge=trials.verdict, replaced=trials.replaced, score=np.nan, **about)
 
     def _numbers(self, terms: Terms) -> Ints:
         return np.array([self._keys.index(key) for key in terms.keys])

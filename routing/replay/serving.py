@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def _drafts(lead: Ints, drafting: Drafting, pool: Ints, replies: Replies) -> Dra
 
 def _overwritten(choices: Choices, requests: Ints, by: Choices) -> Choices:
     arrays = {each.name: getattr(choices, each.name) for each in fields(choices)}
-    copies = {name: each.copy() for name, each in arrays.items() if isinstance(each, np.ndarray)}
+    copies: dict[str, Any] = {name: each.copy() for name, each in arrays.items() if isinstance(each, np.ndarray)}
     for name, copy in copies.items():
         copy[requests] = getattr(by, name)
     return replace(choices, **copies)

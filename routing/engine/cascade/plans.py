@@ -23,7 +23,7 @@ PRICE_SPREAD = 0.2  # Each request's price is off by up to this much, so that li
 
 
 def price_factors(luck: Floats) -> Floats:
-    return np.exp(PRICE_SPREAD * (2 * luck - 1))
+    return np.asarray(np.exp(PRICE_SPREAD * (2 * luck - 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +67,13 @@ class Plans:
         """`price` has an entry for each request."""
         price, (models, requests) = price.astype(np.float32), self._cost.shape
         cost, satisfaction = np.zeros((2, models, requests))
-        calls, cases, passes, afterwards = self._calls, self._cases, np.ones(cost.shape), np.zeros(cost.shape)
+        calls, cases, afterwards = self._calls, self._cases, np.zeros(cost.shape)
+        passes = np.ones(cost.shape) if self._rejected is None else 1 - self._rejected
         if self._rejected is not None:
             second_cost, second = (self._rejected * each for each in _best(self._second_cost, self._second, price))
             cost += second_cost
             satisfaction += second - self._rejected * self._satisfaction
-            passes, afterwards = 1 - self._rejected, second_cost - price * second
+            afterwards = second_cost - price * second
             calls = calls + second_cost[:, None, None]
             cases = passes[:, None, None] * cases + second[:, None, None]
         stage, added = np.full((models, requests), NO_STAGE), np.zeros((2, models, requests))

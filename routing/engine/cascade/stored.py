@@ -12,10 +12,8 @@ from routing.engine.cascade.reader import Reader
 from routing.engine.cascade.stages import VERIFIER, Stages, new_stages
 from routing.engine.features import FEATURES
 
-Arrays = dict[str, NDArray[Any]]
 
-
-def reader_arrays(reader: Reader | None) -> Arrays:
+def reader_arrays(reader: Reader | None) -> dict[str, Any]:
     if reader is None:
         return {}
     own = {f"reader_{name}": np.asarray(each) for name, each in vars(reader).items() if name != "stages"}
