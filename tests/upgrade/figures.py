@@ -27,6 +27,7 @@ def figures():
             | {
                 "assessment": asdict(each.assessment) | {"requests": each.assessment.answers},
                 "saving_usd": each.saving.usd,
+                "judged_by": [line.name for line in each.models if line.judge_usd > 1e-9],
                 "against": each.saving.against,
             }
             for each in reports_for(list(Task.objects.all()), *PERIOD)

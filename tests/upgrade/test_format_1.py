@@ -107,6 +107,7 @@ def test_the_same_figures_the_same_predictions_and_an_empty_spool(upgraded):
     assert (pinned["saving_usd"], pinned["against"]) == (0, ["large"])
     assert pinned["assessment"]["shortfall"] > expected["pinned"].pop("assessment")["shortfall"] + 0.5
     assert support["saving_usd"] == pytest.approx(true_saving(support), rel=1e-5)
+    assert support["judged_by"] == ["referee"]  # It had counted for the model that answered.
     for report in expected.values():
         del report["saving_usd"]
     assert_same(settled["reports"], expected)
