@@ -86,7 +86,10 @@ def probe(label: str, slug: str, goes_on: Callable[[int], bool] = lambda done: d
 
 
 def delays(installation: Installation, scale: float) -> None:
+    from feedback.leases import unsettled_tasks
     from feedback.models import JudgeCall
+    from feedback.settling.marking import mark_for_settling
+    from routing import clock
     from routing.log.records import write_records
     from routing.models import LanguageModel, Task
     from slarconsole.server.serving import address_of
@@ -100,6 +103,8 @@ def delays(installation: Installation, scale: float) -> None:
     rebuild = installation.start("rebuild", large)
     probe(f"A task of {size:,} decisions is rebuilt", quiet, lambda _: rebuild.poll() is None)
     assert rebuild.returncode == 0, rebuild.output()
+    mark_for_settling((task := Task.objects.get(slug=large)).decisions.all())
+    probe("The worker recounts it, as after an exclusion", quiet, lambda _: task.pk in unsettled_tasks(clock.now()))
 
     with socket.create_server(("127.0.0.1", 0)) as deaf:  # It takes connections, and never answers.
         prices = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 1}

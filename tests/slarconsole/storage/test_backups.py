@@ -13,6 +13,7 @@ from tests.support.processes import Installation
 FILL = """
 from feedback.learning.job import learn
 from feedback.settling.settle import settle
+from django.conf import settings
 from django.contrib.auth.models import Group, User
 from numpy.random import default_rng
 from routing.clock import now
