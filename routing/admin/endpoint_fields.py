@@ -99,6 +99,8 @@ class EndpointsForm(CheckedForm):
         self._groups = [at for at in range(MAX_ENDPOINTS) if field_name("base_url", at) in self.fields]
         for field in self.fields.values():
             field.show_hidden_initial = False
+            if isinstance(field, forms.JSONField):
+                field.widget.attrs["rows"] = 2
         for at, endpoint in enumerate(self.instance.endpoints):
             self.initial.update({field_name(key, at): value for key, value in endpoint.items()})
 
@@ -106,6 +108,8 @@ class EndpointsForm(CheckedForm):
         typed = self.cleaned_data
         groups = {at: stated({key: typed.get(field_name(key, at)) for key in KEYS}) for at in self._groups}
         stored = range(len(self.instance.endpoints))
+        # One that the page did not have was added while it was open.
+        groups |= {at: self.instance.endpoints[at] for at in stored[1:] if field_name("base_url", at) not in self.data}
         removed = [at for at in stored if len(stored) > 1 and "base_url" not in groups.get(at, {})]
         self._groups = [at for at, group in groups.items() if group and at not in removed]
         self.instance.endpoints = [groups[at] for at in self._groups]

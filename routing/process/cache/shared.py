@@ -1,5 +1,6 @@
 """Short-lived facts that web processes tell each other. Losing them costs precision, never a request."""
 
+import asyncio
 import struct
 from collections.abc import Sequence
 from hashlib import sha256
@@ -19,6 +20,7 @@ class SharedCache:
 
     def __init__(self) -> None:
         self._machine = MachineCache(settings.DATA_DIR / "cache.sqlite3")
+        self._unwritten: list[Entry] = []
         self._remote = RemoteCache(settings.REDIS_URL) if settings.REDIS_URL else None
         database = str(settings.DATABASES["default"]["NAME"])  # Installations may share a Redis.
         self._prefix = f"slar:{sha256(database.encode()).hexdigest()[:8]}:"
@@ -41,7 +43,11 @@ class SharedCache:
             return
         stamp = _STAMP.pack(clock.now().timestamp())
         stamped = [(key, stamp + value, kept_s) for key, value, kept_s in entries]
-        self._machine.write(stamped)
+        self._unwritten += stamped
+        await asyncio.sleep(0)  # Replies that end in one turn of the event loop share one transaction.
+        if self._unwritten:
+            batch, self._unwritten = self._unwritten, []
+            self._machine.write(batch)
         if self._remote:
             await self._remote.run([("SET", self._prefix + key, value, "EX", kept_s) for key, value, kept_s in stamped])
 

@@ -52,7 +52,8 @@ class _Conversation:
                 calls.append(_call(block))
             elif kind == "tool_result":
                 results.append(Message("tool", _text(block.get("content")), (), str(block.get("tool_use_id"))))
-                self.media += objects(block.get("content"))
+                if type(block.get("content")) is list:
+                    self.media += objects(block["content"])
             elif kind in _THINKING:
                 self.signatures += _signature(block)
             else:
@@ -158,7 +159,9 @@ class Messages(Protocol):
         images = [block for block in read.media if block.get("type") == "image"]
         request = self._request(body, opening + read.messages, images, body.get("tools"))
         holders = (table(block.get("source")) or block for block in read.media)
-        request.files = [name for holder in holders if isinstance(name := holder.get("file_id"), str)]
+        container = table(body.get("container")).get("id", body.get("container"))
+        named = [*(holder.get("file_id") for holder in holders), container]
+        request.files = [name for name in named if isinstance(name, str)]
         request.previous_response = str(previous) if previous else None
         request.signature = read.signatures[-1] if read.signatures else None
         return request

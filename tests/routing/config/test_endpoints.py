@@ -65,3 +65,9 @@ def test_the_admin_edits_adds_and_removes_endpoints_under_the_pairing_rule(admin
         ["user", "store"],
     )
     assert "other.test" in admin_client.get(url.replace("change", "history")).text
+
+
+def test_an_endpoint_that_the_page_did_not_show_is_kept(admin_client):
+    url = f"/admin/routing/languagemodel/{apply(endpoints=[EAST, WEST]).pk}/change/"
+    assert submit(admin_client, url, endpoint_2_base_url=None, timeout_s=9) == {}
+    assert LanguageModel.objects.get().endpoints == [EAST, WEST]
