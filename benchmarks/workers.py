@@ -108,7 +108,7 @@ def delays(installation: Installation, scale: float) -> None:
 
     with socket.create_server(("127.0.0.1", 0)) as deaf:  # It takes connections, and never answers.
         prices = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 1}
-        judge = LanguageModel.objects.create(name="hung", base_url=address_of(deaf), **prices)
+        judge = LanguageModel.objects.create(name="hung", endpoints=[{"base_url": address_of(deaf)}], **prices)
         hung = add_tasks("hung", HUNG_JUDGES, audit_rate=1)
         Task.objects.filter(slug__in=hung).update(judge_model=judge)
         for records in traffic(hung, 3):
