@@ -100,6 +100,15 @@ def test_llama_cpp_answers_each_client_in_its_own_protocol(llama, chat, web, api
     assert outcome.cached_tokens > 0
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_cascade_reads_a_real_models_confidence_and_the_client_sees_none(llama, unpinned, task, small, stream):
+    unpinned.edit(small, base_url=llama, timeout_s=600)
+    unpinned.edit(task, safe_model=small, cascade=True, cascade_streams=True, answer_pattern="Paris")
+    reply = unpinned("What is the capital of France?", stream=stream)
+    assert not any(each.choices[0].logprobs for each in (reply if stream else [reply]))
+    assert 0.5 < unpinned.outcome.reading.lead.confidence < 1
+
+
 def test_a_real_model_answers_whole_and_streamed(transformers, chat, api, small):
     chat.edit(small, base_url=transformers, upstream_model=small_model.MODEL, timeout_s=600)
     question = {"messages": "What is the capital of France?", "max_tokens": 20, "temperature": 0, "allow": "small"}
