@@ -24,11 +24,11 @@ async def assign_blame(calls: Calls, answered: Relay | None, *, tied: bool) -> N
     for relay in [each for each in calls.made if each.declined]:
         if relay.flaw and relay.reply.begun:
             relay.blamed = True
-        elif usable and (relay.failure is None or relay.failure.fault is Fault.REFUSED):
+        elif relay.failure is None or relay.failure.fault is Fault.REFUSED:
             stranger = tied and relay.endpoint.name != calls.warm
             forbidden = relay.failure is not None and relay.failure.own_status == 403  # As moderation answers.
-            relay.blamed = not (stranger or forbidden)
-            if relay.endpoint.breaker.refused():
+            relay.blamed = usable and not (stranger or forbidden)
+            if relay.endpoint.breaker.refused(answered_elsewhere=usable):
                 await _check(calls, relay)
 
 

@@ -60,7 +60,7 @@ class Fallback:
             if drafting := self.decided.drafting:
                 self._cascade = Cascade(self.calls, self.admitted.ask, drafting)
             relay = self._relay = await (self._cascade or self.calls).answer(self.decided.ranking, self._forward)
-            if len(self.calls.made) > 1 or (relay and relay.flaw):
+            if len(self.calls.made) > 1 or relay is None or relay.flaw:
                 await assign_blame(self.calls, relay, tied=self._tied)
             if relay:
                 await self._remember(relay)

@@ -2,6 +2,7 @@ import time
 from dataclasses import dataclass
 
 FAILURES_BEFORE_REST = 3
+UNEXPLAINED_REFUSALS = 10  # A whole pool refuses alike when its one account has run out.
 FIRST_REST_S = 5.0
 LONGEST_REST_S = 60.0
 CLEARED_FOR_S = 60.0
@@ -14,7 +15,7 @@ class CircuitBreaker:
     failures: int = 0
     rest_s: float = 0.0
     until: float = 0.0
-    refusals: int = 0  # In a row, of requests that another endpoint answered.
+    refusals: int = 0  # In a row.
     cleared_until: float = 0.0  # It has answered a plain question, so its refusals are about their requests.
 
     @property
@@ -29,10 +30,11 @@ class CircuitBreaker:
     def answered(self) -> None:
         self.failures, self.refusals, self.rest_s, self.until = 0, 0, 0.0, 0.0
 
-    def refused(self) -> bool:
+    def refused(self, *, answered_elsewhere: bool) -> bool:
         """Returns whether it is time to find out if the endpoint refuses everything."""
         self.refusals += 1
-        if due := self.refusals >= FAILURES_BEFORE_REST and time.monotonic() >= self.cleared_until:
+        enough = FAILURES_BEFORE_REST if answered_elsewhere else UNEXPLAINED_REFUSALS
+        if due := self.refusals >= enough and time.monotonic() >= self.cleared_until:
             self.cleared_until = time.monotonic() + CLEARED_FOR_S
         return due
 

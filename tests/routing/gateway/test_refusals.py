@@ -8,6 +8,7 @@ from feedback.models import Alert, AlertKind
 from feedback.settling.settle import settle
 from routing.engine.costs import Tokens
 from routing.models import CallError, Decision, ResponseText
+from routing.upstream.circuit_breaker import UNEXPLAINED_REFUSALS
 from tests.support.chat import outcome_of, text_in
 from tests.support.making import make_model, trust_every_model
 from tests.support.protocols import ALL, ask, logged, served_by
@@ -111,6 +112,16 @@ def test_what_every_model_refuses_costs_three_calls_and_counts_against_nobody(ch
         outcome = outcome_of(refused.value.request_id)
         assert (outcome.failed, outcome.failed_models, outcome.cost_usd) == (False, [], 0)
     assert (len(provider.calls), provider.models_called.count("small")) == (12, 4)
+
+
+def test_a_pool_that_refuses_even_a_plain_question_is_failing(chat, provider, small, large):
+    provider.usual.default_factory = lambda: fails(400, "This account has spent its budget")
+    for _ in range(UNEXPLAINED_REFUSALS):
+        with pytest.raises(openai.BadRequestError) as refused:
+            chat()
+    outcome = outcome_of(refused.value.request_id)
+    assert (outcome.failed, outcome.failed_models) == (True, [small.pk, large.pk])
+    assert small.errors.filter(lasting=True).exists()
 
 
 def test_a_pinned_task_falls_to_the_safe_model_also_while_its_model_rests(chat, provider, task, crowd):
