@@ -6,7 +6,7 @@ from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from unfold.decorators import display
-from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from routing import clock
 from routing.admin.base import RecordedAdmin, names
@@ -25,6 +25,9 @@ class ApiKeyForm(forms.ModelForm[ApiKey]):
         widget=UnfoldAdminCheckboxSelectMultipleWidget,
         help_text=ApiKey._meta.get_field("tasks").help_text,
     )
+
+    class Meta:
+        widgets = {"origins": UnfoldAdminTextareaWidget({"rows": 2})}
 
 
 @admin.register(ApiKey)

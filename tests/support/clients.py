@@ -79,10 +79,10 @@ async def _responses(client, stream):
         ]
 
 
-async def _messages(client, stream, thread=False):
+async def _messages(client, stream, **options):
     request = {"model": "support", "max_tokens": 100, "messages": [user(QUESTION)], "stream": stream}
     tools = [anthropic.beta_async_tool(_async_weather, name="weather")]
-    async for step in client.beta.messages.tool_runner(**request, tools=tools, thread=thread):
+    async for step in client.beta.messages.tool_runner(**request, tools=tools, **options):
         message = await step.get_final_message() if stream else step
     return Answer(message.content[-1].text, message.id)
 
@@ -118,7 +118,8 @@ async def _pydantic_ai(kind, client, stream):
 CLIENTS = {
     "openai chat": (_openai, _chat),
     "openai responses": (_openai, _responses),
-    "anthropic": (_anthropic, _messages),
+    "anthropic": (_anthropic, partial(_messages, thread=False)),
+    "anthropic threads": (_anthropic, _messages),
     "openai-agents": (_openai, _agents),
     "pydantic-ai chat": (_openai, partial(_pydantic_ai, OpenAIChatModel)),
     "pydantic-ai responses": (_openai, partial(_pydantic_ai, OpenAIResponsesModel)),

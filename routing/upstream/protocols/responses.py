@@ -1,5 +1,7 @@
 """OpenAI's Responses API."""
 
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from routing.prompts.chat import read_message
@@ -31,22 +33,24 @@ def _is_reference(item: dict[str, Any]) -> bool:
     return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
 
 
+def _message(item: dict[str, Any]) -> Message | None:
+    if "role" in item:
+        return read_message(item)
+    if call := _call(item):
+        return Message("assistant", "", [call])
+    if call_id := item.get("call_id") or item.get("approval_request_id"):
+        return read_message({"role": "tool", "content": item.get("output"), "tool_call_id": call_id})
+    return None
+
+
 def _messages(items: list[dict[str, Any]]) -> list[Message]:
     """The items of one reply make one message."""
     messages: list[Message] = []
-    for item in items:
-        if "role" in item:
-            message = read_message(item)
-        elif call := _call(item):
-            message = Message("assistant", "", [call])
-        elif call_id := item.get("call_id") or item.get("approval_request_id"):
-            message = read_message({"role": "tool", "content": item.get("output"), "tool_call_id": call_id})
-        else:
-            continue
-        if message.role == "assistant" and messages and messages[-1].role == "assistant":
-            last = messages.pop()
-            message = Message("assistant", last.text + message.text, [*last.calls, *message.calls])
-        messages.append(message)
+    for role, run in groupby(filter(None, map(_message, items)), attrgetter("role")):
+        if len(parts := list(run)) > 1 and role == "assistant":
+            calls = [call for part in parts for call in part.calls]
+            parts = [Message(role, "".join(part.text for part in parts), calls)]
+        messages += parts
     return messages
 
 

@@ -100,7 +100,7 @@ def test_refusals_become_the_sdks_own_errors(chat, web):
     with pytest.raises(openai.PermissionDeniedError, match="route"):
         Chat(web.url, web.client(scopes=["read"]).secret)()
     with pytest.raises(openai.NotFoundError) as unknown:
-        chat(model="gpt-4o")
+        chat(model="gpt-6-sol")
     assert (unknown.value.code, unknown.value.param) == ("model_not_found", "model")
     with pytest.raises(openai.NotFoundError, match="chat/completions"):
         chat.sdk.embeddings.create(model="support", input="Hi")
