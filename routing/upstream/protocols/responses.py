@@ -168,6 +168,9 @@ class Responses(Protocol):
         images = [part for part in parts if part.get("type") == "input_image"]
         request = self._request(body, messages, images, body.get("tools"))
         request.files = [name for part in parts if isinstance(name := part.get("file_id"), str)]
+        for tool in objects(body.get("tools")):  # What a hosted tool searches or runs in is one account's too.
+            stores = found if isinstance(found := tool.get("vector_store_ids"), list) else [tool.get("container")]
+            request.files += [name for name in stores if isinstance(name, str)]
         request.signature = next((found[0] for item in reversed(items) if (found := _signatures(item))), None)
         request.stored_items = referred
         request.previous_response = str(body.get("previous_response_id") or "") or None
