@@ -59,7 +59,7 @@ def carry(beat: Process, workers: list[Process], slugs: list[str], requests: int
 
 
 def capacity(installation: Installation, beat: Process, workers: list[Process], scale: float) -> None:
-    shapes = [(1, round(20_000 * scale)), (8, round(5000 * scale)), (round(100 * scale), 5)]
+    shapes = [(1, round(15_000 * scale)), (8, round(3000 * scale)), (round(100 * scale), 5)]
     costs = ("Workers' CPU a decision, ms", "The database's, ms", "Cores busy", "Workers' CPU a task, learned too, ms")
     table("Tasks x decisions", "Workers", "Settled in, s", "Decisions a second", *costs)
     for count in (1, 2):
@@ -94,7 +94,7 @@ def delays(installation: Installation, scale: float) -> None:
     from routing.models import LanguageModel, Task
     from slarconsole.server.serving import address_of
 
-    (quiet,), (large,), size = add_tasks("quiet", 1), add_tasks("large", 1), round(30_000 * scale)
+    (quiet,), (large,), size = add_tasks("quiet", 1), add_tasks("large", 1), round(20_000 * scale)
     for records in traffic([large], size):
         write_records(records)
     wait_until_quiet()

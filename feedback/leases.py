@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Self
 
+from django.db import transaction
 from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Least
 
@@ -33,12 +34,12 @@ def due(now: datetime) -> QuerySet[Lease]:
     return Lease.objects.filter(Q(due_at__lte=now) | Q(leased_until__lt=now))
 
 
-def take_all_due(name: str) -> set[int]:
-    """For a job that serves all its due tasks in one run."""
-    rows = Lease.objects.filter(name=name, due_at__lte=clock.now())
-    task_ids = set(rows.values_list("task_id", flat=True))
-    for task_id in task_ids:  # Row by row, since it holds no lock that way while it waits for another.
-        Lease.objects.filter(name=name, task_id=task_id).update(due_at=None)
+@transaction.atomic
+def take_all_due(name: str) -> list[int]:
+    """For a job that serves all its due tasks in one run. It locks them in the order that `wake` does."""
+    rows = Lease.objects.select_for_update().filter(name=name, due_at__lte=clock.now()).order_by("task_id")
+    task_ids = list(rows.values_list("task_id", flat=True))
+    Lease.objects.filter(name=name, task_id__in=task_ids).update(due_at=None)
     return task_ids
 
 

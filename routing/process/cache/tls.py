@@ -11,7 +11,8 @@ VERIFIED = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
 def tls_options(url: str) -> dict[str, Any]:
     if not url.startswith("rediss://"):
         return {}
-    return VERIFIED | {name: value for name, value in parse_url(url).items() if name.startswith("ssl_")}
+    options = parse_url(url)  # type: ignore[no-untyped-call]
+    return VERIFIED | {name: value for name, value in options.items() if name.startswith("ssl_")}
 
 
 def without_tls_options(url: str) -> str:
