@@ -91,7 +91,7 @@ class Conversation:
     def _reply_keys(self, messages: Sequence[Message], call_id: str | None) -> list[str]:
         # Some servers number their calls from zero, and some clients rewrite their history. One of the two holds.
         by_call = [_key(self._scope, "call", call_id)] if call_id else []
-        return [_key(self._scope, "after", self._name, call_id, transcript(messages)), *by_call]
+        return [_key(self._scope, "after", self._name, call_id, *_outline(messages)), *by_call]
 
     @property
     def keys(self) -> list[str]:
@@ -153,6 +153,12 @@ class Conversation:
         elif _worth_a_cache(last, pool) or any(len(model.endpoints) > 1 for model in pool if model.pk == last.model_id):
             kept |= dict.fromkeys(self._reply_keys(self._request.messages, None), PROMPT_CACHE_S)
         return entries_for(last, kept)
+
+
+def _outline(messages: Sequence[Message]) -> list[str]:
+    """Tells conversations apart without an agent's older steps, which are nearly all of its text."""
+    spoken = [each.text for each in messages[:-2] if each.role != "tool" and not each.calls]
+    return [str(len(messages)), *spoken, transcript(messages[-2:])]
 
 
 def _worth_a_cache(last: LastRequest, pool: Sequence[LanguageModel]) -> bool:

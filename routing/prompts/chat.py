@@ -10,10 +10,11 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
     "assistant": "assistant",
 }
+_new = tuple.__new__  # An agent sends hundreds of messages, and a NamedTuple's own constructor takes twice as long.
 
 
 def read_messages(messages: Iterable[Mapping[str, Any]]) -> list[Message]:
-    return [read_message(message) for message in messages]
+    return list(map(read_message, messages))
 
 
 def read_message(message: Mapping[str, Any]) -> Message:
@@ -22,10 +23,17 @@ def read_message(message: Mapping[str, Any]) -> Message:
     >>> read_message({"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "image_url"}]}).text
     'Hi\\n\\n[image_url]'
     """
-    role, content = _ROLES.get(str(message.get("role")), "user"), message.get("content")
-    text = content if isinstance(content, str) else _parts_text(content)
-    call_id = message.get("tool_call_id")
-    return Message(role, text, _calls_of(message), None if call_id is None else str(call_id))
+    get = message.get
+    role, content, call_id = get("role"), get("content"), get("tool_call_id")
+    return _new(
+        Message,
+        (
+            _ROLES.get(role, "user") if type(role) is str else "user",
+            content if type(content) is str else _parts_text(content) if content else "",
+            _calls_of(message) if "tool_calls" in message or "function_call" in message else (),
+            call_id if call_id is None else str(call_id),
+        ),
+    )
 
 
 def _parts_text(content: Any) -> str:
@@ -49,4 +57,4 @@ def _call(call: Mapping[str, Any]) -> ToolCall:
     function = call.get("function") or call.get("custom")
     function = function if isinstance(function, dict) else {}
     arguments = function.get("arguments") or function.get("input") or ""
-    return ToolCall(str(call.get("id") or ""), str(function.get("name") or ""), str(arguments))
+    return _new(ToolCall, (str(call.get("id") or ""), str(function.get("name") or ""), str(arguments)))

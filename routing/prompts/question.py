@@ -31,7 +31,6 @@ _LABEL = re.compile(
     rf"|(?P<document>{_LEAD}{_DOCUMENT}\b(?:[^:>.?]{{0,60}}[:>]|[\W\d_]*$)|\[\w{{0,10}}[ -]?\d+\](?![,.]))",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.?!]) ")
 
 
 @dataclass(slots=True)
@@ -108,7 +107,10 @@ def _pieces(text: str) -> list[str]:
     pieces: list[str] = []
     for line in text.split("\n"):
         if len(line) > LONG_LINE_CHARS:
-            pieces += filter(None, _SENTENCE_END.split(line.strip()))
+            broken = (
+                line.strip().replace(". ", ".\n").replace("? ", "?\n").replace("! ", "!\n")
+            )  # Quicker than a regex.
+            pieces += filter(None, broken.split("\n"))
         else:
             pieces.append(line.strip())
     return pieces

@@ -22,7 +22,12 @@ def measure(messages: Sequence[Message], fixed_tokens: int = 0) -> tuple[int, fl
     4000
     """
     framing = ROLE_BYTES if len(messages) > 1 else 0
-    sizes = [_size(message.with_calls) + framing for message in messages]
+    sizes = []
+    for _, text, calls, _ in messages:  # The size of `with_calls`, without making it.
+        size = framing + _size(text) - (bool(calls) and not text)
+        for _, name, arguments in calls:
+            size += _size(name + arguments) + len("\n()")
+        sizes.append(size)
     if (earlier := last_reply(messages)) is None:
         earlier = next((at for at, message in enumerate(messages) if message.role != "system"), 0)
     tokens = fixed_tokens - (-sum(sizes) // BYTES_PER_TOKEN)
