@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import isnan
 
 from feedback.models import Settlement
 from routing.formatting import percent, target, usd
@@ -53,6 +54,8 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
                 f"The user had asked for another answer, so {model} got the request.",
                 "That goes to a model more likely to satisfy than the last one, or else to the likeliest.",
             ]
+        case Reason.EXPLORED if _tried_an_aid(decision):
+            return [f"{model} was the best value. A second model was called as well, to learn whether that would pay."]
         case Reason.EXPLORED:
             return [
                 f"The router was exploring. {model} was not its best guess, and was tried to learn how it does.",
@@ -68,6 +71,11 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
         f"With a target of {target(decision.target)} and {backlog}, the router would pay up to "
         f"{usd(decision.price / 100)} for each point of that chance.",
     ]
+
+
+def _tried_an_aid(decision: Decision) -> bool:
+    reading = (outcome := getattr(decision, "outcome", None)) and outcome.reading
+    return bool(reading and (reading.partner.model_id or not isnan(reading.verdict)))
 
 
 def ending(decision: Decision, outcome: Outcome, names: Mapping[int, str]) -> str:
