@@ -17,6 +17,7 @@ django.setup()
 from django.db import connection, models  # noqa: E402
 from django.db.models import Count, F, Sum  # noqa: E402
 
+from benchmarks.history import BURST, write_history  # noqa: E402
 from feedback.models import Feedback, Progress, Settlement  # noqa: E402
 from feedback.models.tagging import tag_digest  # noqa: E402
 from feedback.rollups.buckets import DAY, MOMENT  # noqa: E402
@@ -27,7 +28,6 @@ from feedback.settling.rolling_up import Deltas, as_rollups, deltas_of  # noqa: 
 from routing import clock  # noqa: E402
 from routing.log import bulk  # noqa: E402
 from routing.models import ApiKey, Decision, Outcome, PromptText, ResponseText, Task  # noqa: E402
-from slarconsole.demo.history import BURST, write_history  # noqa: E402
 from slarconsole.storage.migrate import migrate_if_needed  # noqa: E402
 
 WEEKS, WEEK_S = 15, 7 * DAY

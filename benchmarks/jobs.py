@@ -24,6 +24,7 @@ django.setup()
 
 from django.conf import settings  # noqa: E402
 
+from benchmarks.history import simulated_config, simulated_request  # noqa: E402
 from feedback.alerts.job import watch  # noqa: E402
 from feedback.judge.job import judge  # noqa: E402
 from feedback.learning.job import learn, retrain  # noqa: E402
@@ -36,9 +37,8 @@ from routing.config.schema import Config  # noqa: E402
 from routing.log.records import write_records  # noqa: E402
 from routing.models import ApiKey, Decision, Task  # noqa: E402
 from routing.process.config_cache import load_config_cache  # noqa: E402
-from slarconsole.demo.history import visits  # noqa: E402
-from slarconsole.demo.worlds import simulated_config, simulated_request  # noqa: E402
 from slarconsole.storage.migrate import migrate_if_needed  # noqa: E402
+from tests.support.visits import visits  # noqa: E402
 
 ROUNDS = 5
 REQUESTS = 400  # For each task, each round.

@@ -21,8 +21,7 @@ from benchmarks.serving import table
 from routing.replay.references import references
 from routing.replay.simulation import simulate
 from routing.replay.workload import Workload, load_workload
-from slarconsole.demo.users import Users
-from slarconsole.demo.worlds import Answer, Request, recorded_requests
+from slarconsole.demo.recorded import Answer, Request, Users, recorded_requests
 from tests.support.processes import new_installation
 from tests.support.waiting import eventually
 

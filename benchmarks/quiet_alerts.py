@@ -20,7 +20,7 @@ import django
 
 from routing.config.schema import read_config
 from routing.replay.workload import Workload, load_workload
-from slarconsole.demo.worlds import Answer, Request, recorded_requests
+from slarconsole.demo.recorded import Answer, Request, recorded_requests
 
 START = datetime(2026, 6, 24, 9, tzinfo=UTC)  # A Wednesday, and a month ends within the run.
 TASKS = ("steady", "idle-after-two-days", "rollout-0", "target-raised")
@@ -37,8 +37,8 @@ def requests_in_hour(at: datetime) -> int:
 def scored(requests: Iterator[Request], slug: str, scores: list[float]) -> Iterator[Request]:
     for request in requests:
 
-        def answer(model: str, at_s: float, request: Request = request) -> Answer:
-            given = request.answer(model, at_s)
+        def answer(model: str, request: Request = request) -> Answer:
+            given = request.answer(model)
             scores.append(given.score)
             return given
 

@@ -31,9 +31,9 @@ def opened_installation() -> Iterator[Installation]:
 
 
 def add_tasks(prefix: str, count: int, **settings: Any) -> list[str]:
+    from benchmarks.history import simulated_config
     from routing.config.apply import apply_config
     from routing.config.schema import Config
-    from slarconsole.demo.worlds import simulated_config
 
     demo = simulated_config(support=settings)
     tasks = {f"{prefix}-{number}": demo.tasks["support"] for number in range(count)}
@@ -43,11 +43,11 @@ def add_tasks(prefix: str, count: int, **settings: Any) -> list[str]:
 
 def traffic(slugs: Sequence[str], requests: int) -> Iterator[list[Any]]:
     """For each task, the records of that many simulated requests whose feedback wait is over."""
+    from benchmarks.history import simulated_request
     from routing import clock
     from routing.models import ApiKey
     from routing.process.config_cache import load_config_cache
-    from slarconsole.demo.history import visits
-    from slarconsole.demo.worlds import simulated_request
+    from tests.support.visits import visits
 
     rng, engine_rng, config = Random(0), np.random.default_rng(0), load_config_cache()
     key = ApiKey.objects.first() or ApiKey.issue("benchmark")[0]

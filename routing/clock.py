@@ -15,6 +15,12 @@ def now() -> datetime:
     return datetime.fromtimestamp(time.time() + _offset_s, UTC)
 
 
+def move_clock(to: datetime) -> None:
+    """For a simulated past. It moves this process's clock alone."""
+    global _offset_s
+    _offset_s = to.timestamp() - time.time()
+
+
 def follow_database() -> None:
     global _offset_s
     if connection.vendor == "sqlite":

@@ -9,9 +9,9 @@ import argparse
 import asyncio
 
 from benchmarks.replays import print_table
-from benchmarks.truth.applications import APPLICATIONS
-from benchmarks.truth.provider import JUDGE, Model
+from benchmarks.truth.applications import APPLICATIONS, JUDGE
 from benchmarks.truth.run import run
+from slarconsole.demo.provider import Model
 
 MODELS = {
     "flat": Model(0.3, 0.6, chars_per_token=4.3, wordiness=0.7, more_steps=2),

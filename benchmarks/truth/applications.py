@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from random import Random
 
-from benchmarks.truth.provider import RIGHT, WRONG, Behaviour, Body, Model
 from benchmarks.wrapped import INSTRUCTIONS, SYSTEM, passages
+from slarconsole.demo.provider import Behaviour, Body, Model, judged, verdict
 
+JUDGE = "judge"
+RIGHT, WRONG = "[right]", "[wrong]"
 CORPUS = passages()
 TOPICS = {
     "easy": ["delivery", "address", "opening", "hours", "password", "greeting", "receipt", "colour", "size", "stock"],
@@ -37,6 +39,11 @@ class Application:
     visit: Callable[[Call, Delivered, Random], Awaitable[None]]
     behaviour: Behaviour
     answers_per_visit: int = 1
+
+    def with_judge(self, body: Body, model: Model, rng: Random) -> Body:
+        if body["model"] == JUDGE:
+            return verdict(RIGHT in judged(body)["answer"], "Checked.")
+        return self.behaviour(body, model, rng)
 
 
 def _question(rng: Random) -> str:

@@ -12,9 +12,9 @@ from random import Random
 import numpy as np
 
 from benchmarks.replays import print_table
-from benchmarks.truth.applications import Application, Call, Delivered
-from benchmarks.truth.provider import JUDGE, RIGHT, WRONG, Body, Model
+from benchmarks.truth.applications import JUDGE, RIGHT, WRONG, Application, Call, Delivered
 from benchmarks.truth.run import run
+from slarconsole.demo.provider import Body, Model
 
 MODELS = {"bad": Model(0.2, 0.8), "good": Model(0.3, 1.2), "safe": Model(3.0, 12.0), JUDGE: Model(0.5, 2.0)}
 SATISFIES = {"bad": 0.20, "good": 0.92, "safe": 0.94}

@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import aiohttp
+import tomli_w
 
-from benchmarks.truth.applications import Application
-from benchmarks.truth.provider import JUDGE, RIGHT, Body, Model, Provider
+from benchmarks.truth.applications import JUDGE, RIGHT, Application
 from routing.replay.world import FEEDBACK
+from slarconsole.demo.provider import Body, Model, Provider
 from tests.support.processes import new_installation
 
 USERS_AT_ONCE = 16
@@ -35,11 +36,11 @@ async def run(
     application: Application, models: dict[str, Model], task: str, *, answers: int, per_second: float, seed: int
 ) -> Result:
     """`task` holds the task's settings, in TOML."""
-    provider, result = Provider(models, application.behaviour, seed), Result()
+    provider, result = Provider(models, application.with_judge, seed), Result()
     url = await provider.start()
     with TemporaryDirectory() as folder, new_installation(Path(folder)) as installation:
         pool = json.dumps([name for name in models if name != JUDGE])
-        tables = "".join(model.config(name, url) for name, model in models.items())
+        tables = tomli_w.dumps({"models": {name: {"base_url": url, **model.config} for name, model in models.items()}})
         installation.apply(f"{tables}[tasks.app]\nmodels = {pool}\nfeedback_wait_s = 2\n{task}")
         key, service = installation.run("key", "application").stdout.strip(), installation.serve()
         headers = {"Authorization": f"Bearer {key}"}

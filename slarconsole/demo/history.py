@@ -1,114 +1,77 @@
-"""A simulated week, run through the product's own deciding, settling and learning with the clock turned back."""
+"""A simulated week. The real gateway and jobs run in this process, with its clock turned back."""
 
+import asyncio
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from math import cos, tau
-from random import Random
 from typing import Any
 
-import numpy as np
-from django.db import models
+import uvicorn
+from django.utils import timezone
 
 from feedback.alerts.job import watch
-from feedback.intake.record import new_feedback
+from feedback.judge.job import judge
 from feedback.learning.job import learn
-from feedback.models import Signal, Source
 from feedback.settling.settle import settle
+from feedback.trials.job import run_trials
 from routing import clock
 from routing.config.apply import apply_config
 from routing.config.schema import Config
-from routing.decide.choose import Ask, Decided, decide
-from routing.log.outcomes import outcome_records
-from routing.log.records import write_records
-from routing.models import LanguageModel, Outcome, Task
-from routing.process.config_cache import LiveTask, load_config_cache
-from slarconsole.demo.worlds import (
-    AUDITS_ANSWERED,
-    MODELS,
-    TARGETS,
-    Request,
-    reaction_to,
-    simulated_config,
-    simulated_request,
-)
+from routing.models import LanguageModel, Task
+from slarconsole.demo.applications import Applications, configuration
+from slarconsole.demo.background import Background
+from slarconsole.server.serving import address_of, listen
 
-HOURS = 7 * 24
-HOURS_PER_STEP = 3  # Between two rounds of learning.
-BURST = timedelta(minutes=10)
-REQUESTS_PER_HOUR = {"support": 50, "extraction": 30, "sql": 24}
 AUTHOR = "the demo"
-
-_BEFORE_EDITS: dict[str, dict[str, Any]] = {
-    "support": {"target": 0.82},
-    "sql": {"models": [name for name in MODELS if name != "sim-medium"]},
-}
-EDITS = {0: _BEFORE_EDITS, 48: {"support": _BEFORE_EDITS["support"]}, 96: {}}  # By hour.
+BURST, VISITS_PER_BURST = timedelta(hours=1), 18  # Requests that arrive together take far less time.
+ROUNDS = (0, 6, 12, 18, 24, 36, 48, 60, 72, 96, 120, 144, 168)  # The hours at which the jobs run.
+EDITS: dict[int, dict[str, Any]] = {0: {"support": {"target": 0.82}}, 96: {}}  # By hour.
 
 
-def write_history(key_id: int, *, seed: int = 0, hours: int = HOURS, step_done: Callable[[], object] = bool) -> None:
-    rng, engine_rng = Random(seed), np.random.default_rng(seed)
-    start, config = clock.now() - timedelta(hours=hours), None
-    for hour in range(0, hours, HOURS_PER_STEP):
-        begin, end = (start + timedelta(hours=at) for at in (hour, hour + HOURS_PER_STEP))
-        if hour in EDITS:
-            _apply_at(simulated_config(**EDITS[hour]), begin)
-        config, records = load_config_cache(config), []
-        for burst in range((end - begin) // BURST):
-            at = begin + (burst + 0.9 * rng.random()) * BURST
-            for slug in TARGETS:
-                records += _burst(config.live[slug], key_id, at, rng, engine_rng)
-        write_records(records, now=end)
-        settle(now=end)
-        learn(now=end, rng=engine_rng)
-        watch(now=end)
-        step_done()
+def write_history(
+    applications: Applications, provider_url: str, background: Background, progress: Callable[[int], object]
+) -> None:
+    """`progress` hears how many hours are done."""
+    start = clock.now() - timedelta(hours=ROUNDS[-1])
+    with _gateway(applications, background):
+        for first, last in pairwise(ROUNDS):
+            begin, end = (start + timedelta(hours=hour) for hour in (first, last))
+            if first in EDITS:
+                _apply_at(Config.model_validate(configuration(provider_url, **EDITS[first])), begin)
+            background.run(_send(applications, begin, end))
+            clock.move_clock(end)
+            for job in (settle, judge, settle, run_trials, settle, learn, watch):
+                job()
+            progress(last)
+
+
+@contextmanager
+def _gateway(applications: Applications, background: Background) -> Iterator[None]:
+    server = uvicorn.Server(uvicorn.Config("slarconsole.asgi:application", log_config=None, access_log=False))
+    with listen("127.0.0.1", 0) as listener:
+        background.run(applications.connect(address_of(listener)))
+        serving = background.start(server.serve([listener]))
+        try:
+            yield
+        finally:
+            background.run(applications.session.close())
+            server.should_exit = True
+            serving.result()
+            clock.move_clock(datetime.now(UTC))
 
 
 def _apply_at(config: Config, at: datetime) -> None:
-    applied_from = clock.now()
+    applied_from = timezone.now()
     apply_config(config, author=AUTHOR)
     for model in (Task, LanguageModel):
         model.history.filter(history_date__gte=applied_from).update(history_date=at)
 
 
-def _burst(
-    live: LiveTask, key_id: int, at: datetime, rng: Random, engine_rng: np.random.Generator
-) -> list[models.Model]:
-    busy = 1 - 0.6 * cos(tau * (at.hour + at.minute / 60 - 2) / 24)
-    count = engine_rng.poisson(busy * REQUESTS_PER_HOUR[live.task.slug] * BURST / timedelta(hours=1))
-    requests = [simulated_request(live.task.slug, rng) for _ in range(count)]
-    return visits(live, requests, key_id, at, rng, engine_rng)
-
-
-def visits(
-    live: LiveTask,
-    requests: list[Request],
-    key_id: int | None,
-    at: datetime,
-    rng: Random,
-    engine_rng: np.random.Generator,
-) -> list[models.Model]:
-    """The records that these requests leave, from decision to feedback."""
-    asks = [Ask(request.prompt, request.input_tokens, [True] * len(live.pool), key_id) for request in requests]
-    decisions = decide(live, asks, now=at, rng=engine_rng) if asks else []
-    return [record for pair in zip(requests, decisions, strict=True) for record in _visit(live.task, *pair, rng)]
-
-
-def _visit(task: Task, request: Request, decided: Decided, rng: Random) -> Iterator[models.Model]:
-    decision, model = decided.decision, decided.ranking[0]
-    answer, answered_at = request.answer(model.name, 0), decision.created_at + timedelta(seconds=2)
-    outcome = Outcome(
-        decision_id=decision.id,
-        reported_at=answered_at,
-        failed=answer.failed,
-        input_tokens=0 if answer.failed else request.input_tokens,
-        output_tokens=answer.output_tokens,
-        latency_ms=answer.latency_ms,
-    )
-    yield from decided.records
-    yield from outcome_records(outcome, task, model, answer.text)
-    about: dict[str, Any] = {"at": answered_at, "decision_id": decision.id, "key_id": decision.key_id}
-    if signal := reaction_to(answer, rng):
-        yield new_feedback(Signal(signal), **about)
-    if decision.audit and not answer.failed and rng.random() < AUDITS_ANSWERED:
-        yield new_feedback(Signal.AUDIT, source=Source.REVIEWER, satisfied=answer.satisfied, **about)
+async def _send(applications: Applications, begin: datetime, end: datetime) -> None:
+    await (await applications.session.get("/v1/models")).read()  # This has the gateway load what was last learned.
+    for burst in range((end - begin) // BURST):
+        clock.move_clock(at := begin + burst * BURST)
+        busy = 1 - 0.4 * cos(tau * (at.hour - 2) / 24)
+        await asyncio.gather(*(applications.visit() for _ in range(round(busy * VISITS_PER_BURST))))

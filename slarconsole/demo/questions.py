@@ -12,11 +12,12 @@ class Question(NamedTuple):
     right: str
     wrong: str
     difficulty: float  # In log-odds: 0 is ordinary.
+    found: tuple[str, ...] = ()  # What each of an agent's tools returns.
 
 
 ITEMS = ("desk lamp", "rain jacket", "kettle", "backpack", "headphones", "yoga mat", "coffee grinder", "monitor arm")
 TOWNS = ("Lyon", "Porto", "Leeds", "Graz", "Malmö", "Ghent", "Turin", "Cork")
-TABLES = ("orders", "invoices", "payments", "shipments", "refunds")
+TOOLS = ("read_order", "read_policy")  # In the order that an agent calls them.
 
 
 def _day(rng: Random) -> date:
@@ -49,38 +50,32 @@ def _billing_dispute(rng: Random) -> Question:
     return Question(prompt, answer.format(owed + credit), answer.format(owed), 1.5)
 
 
-def _town(rng: Random) -> Question:
-    town, other = rng.sample(TOWNS, 2)
-    prompt = f"Extract the destination as JSON: 'Ship one {rng.choice(ITEMS)} to our office in {town}.'"
-    return Question(prompt, dumps({"destination": town}), dumps({"destination": other}), -1.0)
-
-
 def _invoice_total(rng: Random) -> Question:
     lines = [(item, rng.randint(1, 4), 10 * rng.randint(1, 6)) for item in rng.sample(ITEMS, rng.randint(2, 3))]
     listed = "\n".join(f"{count} x {item} at ${price} each" for item, count, price in lines)
     total, discount = sum(count * price for _, count, price in lines), 5 * rng.randint(1, 3)
-    prompt = f"Read this scanned invoice and return the amount due as JSON.\n{listed}\nLoyalty discount: ${discount}"
-    return Question(prompt, dumps({"amount_due": total - discount}), dumps({"amount_due": total + discount}), 1.2)
+    prompt = f"What is due on this invoice?\n{listed}\nLoyalty discount: ${discount}"
+    answer = f"The lines add up to ${total}, and the discount is ${discount}. Due: ${{}}."
+    return Question(prompt, answer.format(total - discount), answer.format(total + discount), 0.8)
 
 
-def _count_rows(rng: Random) -> Question:
-    table, town = rng.choice(TABLES), rng.choice(TOWNS)
-    query = f"SELECT {{}} FROM {table} WHERE town = '{town}';"
-    return Question(f"Write SQL to count the {table} from {town}.", query.format("count(*)"), query.format("*"), 0.2)
+def _whereabouts(rng: Random) -> Question:
+    order, (town, other) = rng.randrange(1000, 9999), rng.sample(TOWNS, 2)
+    right, wrong = (f"Order {order} is at our depot in {place}." for place in (town, other))
+    found = (dumps({"order": order, "last_scan": f"depot, {town}"}),)
+    return Question(f"Where is order {order} now?", right, wrong, -1.0, found)
 
 
-def _running_total(rng: Random) -> Question:
-    table, period = rng.choice(TABLES), rng.choice(("day", "week", "month"))
-    prompt = (
-        f"The table {table} has the columns customer, {period} and amount. Write SQL with a window function that "
-        f"gives a running total for each customer separately, ordered by {period}."
-    )
-    query = f"SELECT customer, {period}, sum(amount) OVER ({{}}ORDER BY {period}) FROM {table};"
-    return Question(prompt, query.format("PARTITION BY customer "), query.format(""), 2.3)
+def _refund(rng: Random) -> Question:
+    order, item, paid, fee = rng.randrange(1000, 9999), rng.choice(ITEMS), 10 * rng.randint(3, 12), rng.randint(3, 9)
+    prompt = f"The {item} of order {order} came back opened. Check our policy, and work out the refund that is due."
+    right, wrong = (f"The refund for order {order} is ${refund}." for refund in (paid - fee, paid))
+    found = ({"order": order, "paid_usd": paid}, {"fee_if_opened_usd": fee})
+    return Question(prompt, right, wrong, 1.0, tuple(map(dumps, found)))
 
 
 KINDS: dict[str, tuple[Callable[[Random], Question], ...]] = {
     "support": (_delivery, _delivery, _return_window, _return_window, _billing_dispute),
-    "extraction": (_town, _town, _invoice_total),
-    "sql": (_count_rows, _running_total),
+    "agent": (_whereabouts, _whereabouts, _refund),
+    "invoices": (_invoice_total,),
 }

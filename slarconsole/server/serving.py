@@ -5,7 +5,7 @@ import os
 import socket
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from django.core.management import CommandError
 
@@ -57,7 +57,7 @@ def web_commands(listener: socket.socket, workers: int) -> dict[str, Sequence[st
     return {f"web {number}": (*SLARCONSOLE, "web", "--fd", str(listener.fileno())) for number in range(1, workers + 1)}
 
 
-def serve(listener: socket.socket, workers: int, beside: Mapping[str, Sequence[str]] | None = None) -> None:
+def serve(listener: socket.socket, workers: int) -> None:
     os.environ["SLAR_SERVED_AT"] = address_of(listener)
     commands = web_commands(listener, workers) | {name: (*SLARCONSOLE, name) for name in ("worker", "beat")}
-    Supervisor(commands | dict(beside or {}), shared_fds=[listener.fileno()]).run()
+    Supervisor(commands, shared_fds=[listener.fileno()]).run()

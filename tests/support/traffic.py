@@ -1,8 +1,7 @@
 """Simulated users who go through the real deciding, settling, learning and watching, on a clock that they move."""
 
-import time
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 from random import Random
 
@@ -14,21 +13,18 @@ from feedback.learning.job import learn
 from feedback.models import Feedback, Signal, Source
 from feedback.settling.settle import settle
 from routing import clock
+from routing.clock import move_clock
 from routing.log.records import write_records
 from routing.process.config_cache import load_config_cache
-from slarconsole.demo.history import visits
-from slarconsole.demo.worlds import Answer, Request
-
-
-def move_clock(to: datetime) -> None:
-    clock._offset_s = to.timestamp() - time.time()
+from slarconsole.demo.recorded import Answer, Request
+from tests.support.visits import visits
 
 
 def requests_of(slug: str, quality: dict[str, float | None], seed: int = 0) -> Iterator[Request]:
     """`quality` is each model's chance of satisfying, or None while its calls fail. It may be edited on the way."""
     rng = Random(seed)
 
-    def answer(model: str, _: float) -> Answer:
+    def answer(model: str) -> Answer:
         score = quality[model]
         return Answer(score or 0, rng.random() < (score or 0), 100, latency_ms=300, failed=score is None)
 

@@ -1,4 +1,4 @@
-"""A simulated provider. It counts tokens its own way, caches prefixes, keeps its own bill, and knows what satisfies."""
+"""A simulated provider on loopback. It counts tokens its own way, caches prefixes, and keeps its own bill."""
 
 import asyncio
 import json
@@ -10,9 +10,9 @@ from typing import Any
 
 from aiohttp import web
 
-JUDGE = "judge"
-RIGHT, WRONG = "[right]", "[wrong]"
 LEAST_CACHED, CACHE_BLOCK = 1024, 128
+LATENCY_S = 0.01
+MOST_PREFIXES = 100_000  # For each model.
 
 Body = dict[str, Any]
 
@@ -28,17 +28,27 @@ class Model:
     wordiness: float = 1.0
     more_steps: int = 0
 
-    def config(self, name: str, url: str) -> str:
-        lines = [f"[models.{name}]", f'base_url = "{url}"']
+    @property
+    def config(self) -> Body:
+        """Its prices, as the configuration gives them."""
         prices = {"input": self.input, "output": self.output, "cached_input": self.cached, "cache_write": self.written}
-        lines += [f"{key}_usd_per_mtok = {price}" for key, price in prices.items() if price is not None]
+        config: Body = {f"{key}_usd_per_mtok": price for key, price in prices.items() if price is not None}
         if self.long_above:
-            doubled = f"input_usd_per_mtok = {2 * self.input}, output_usd_per_mtok = {2 * self.output}"
-            lines.append(f"long_prompts = {{above_tokens = {self.long_above}, {doubled}}}")
-        return "\n".join(lines) + "\n"
+            doubled = {"input_usd_per_mtok": 2 * self.input, "output_usd_per_mtok": 2 * self.output}
+            config["long_prompts"] = {"above_tokens": self.long_above, **doubled}
+        return config
 
 
-Behaviour = Callable[[Body, Model, Random], Body]  # Gives the assistant's message.
+Behaviour = Callable[[Body, Model, Random], Body]  # Gives the assistant's message, and in it any "logprobs".
+
+
+def judged(body: Body) -> Body:
+    """The conversation and the answer that a judge is asked about."""
+    return dict(json.loads(body["messages"][-1]["content"]))
+
+
+def verdict(satisfied: bool, reason: str) -> Body:
+    return {"content": json.dumps({"reason": reason, "satisfied": satisfied})}
 
 
 class Provider:
@@ -54,6 +64,7 @@ class Provider:
     async def start(self) -> str:
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._serve)
+        app.router.add_get("/v1/bill", self._show_bill)
         self._runner = web.AppRunner(app, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -65,18 +76,29 @@ class Provider:
     async def _serve(self, request: web.Request) -> web.Response:
         body = await request.json()
         model = self._models[body["model"]]
-        if body["model"] == JUDGE:
-            answer = json.loads(body["messages"][1]["content"])["answer"]
-            message = {"content": json.dumps({"reason": "Checked.", "satisfied": RIGHT in answer})}
-        else:
-            message = self._behaviour(body, model, self._rng)
+        message = self._behaviour(body, model, self._rng)
+        logprobs = message.pop("logprobs", None)
         usage = self._charge(body, model, round(len(json.dumps(message)) / model.chars_per_token))
-        await asyncio.sleep(0.01)
-        choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
-        return web.json_response({"object": "chat.completion", "choices": [choice], "usage": usage})
+        await asyncio.sleep(LATENCY_S)
+        choice = {
+            "index": 0,
+            "delta" if body.get("stream") else "message": {"role": "assistant", **message},
+            "logprobs": {"content": logprobs} if logprobs and body.get("logprobs") else None,
+            "finish_reason": "tool_calls" if message.get("tool_calls") else "stop",
+        }
+        reply = {"id": "simulated", "created": 0, "model": body["model"], "choices": [choice], "usage": usage}
+        if not body.get("stream"):
+            return web.json_response({"object": "chat.completion", **reply})
+        chunk = json.dumps({"object": "chat.completion.chunk", **reply})
+        return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
+
+    async def _show_bill(self, request: web.Request) -> web.Response:
+        return web.json_response({"simulated": True, "usd": {name: owed / 1e12 for name, owed in self.bill.items()}})
 
     def _charge(self, body: Body, model: Model, output: int) -> Body:
         sent, cached, prefix, seen = 0, 0, 0, self._cache[body["model"]]
+        if len(seen) > MOST_PREFIXES:
+            seen.clear()
         for part in map(json.dumps, [body.get("tools"), *body["messages"]]):
             sent, prefix = sent + round(len(part) / model.chars_per_token), hash((prefix, part))
             if prefix in seen and model.cached is not None and sent >= LEAST_CACHED:
