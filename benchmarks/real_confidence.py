@@ -15,9 +15,10 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import aiohttp
+import tomli_w
 
 from benchmarks.replays import print_table
-from benchmarks.truth.provider import Body, Model, Provider
+from slarconsole.demo.provider import Body, Model, Provider
 from tests.support.processes import new_installation
 
 SMALL, LARGE = Model(0.1, 0.4), Model(3.0, 12.0)
@@ -56,7 +57,8 @@ async def serve_task(session: aiohttp.ClientSession, task: str, count: int) -> l
 
 async def measure(options: argparse.Namespace) -> list[list[str]]:
     provider, task = Provider({"large": LARGE}, dear_reply, seed=0), TASK.format(target=options.target)
-    models = SMALL.config("small", options.url) + LARGE.config("large", await provider.start())
+    small, large = {"base_url": options.url, **SMALL.config}, {"base_url": await provider.start(), **LARGE.config}
+    models = tomli_w.dumps({"models": {"small": small, "large": large}})
     with TemporaryDirectory() as folder, new_installation(Path(folder)) as installation:
         installation.apply(f"{models}[tasks.alone]\n{task}[tasks.cascade]\n{task}cascade = true\n")
         key, service = installation.run("key", "application").stdout.strip(), installation.serve()

@@ -27,7 +27,7 @@ def test_the_history_goes_through_the_gateway_and_its_report_is_the_providers_bi
     transactional_db, settings, tmp_path, monkeypatch
 ):
     settings.DATA_DIR = tmp_path
-    monkeypatch.setattr(history, "ROUNDS", (0, 2, 4))
+    monkeypatch.setattr(history, "ROUNDS", (0, 1, 3))
     world, background = World(ApiKey.issue("users")[1]), Background()
     url = background.run(world.provider.start())
     history.write_history(world.applications, url, background, progress=bool)
