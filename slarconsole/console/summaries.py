@@ -100,7 +100,10 @@ class Summary(TaskStatus):
             )
         if self.assessment.proven:
             return Advice(f"Proven: the whole interval is at or above {target}.")
-        text = f"The estimate meets {target}. That is not yet proven, since the interval reaches below it."
+        cause = "the interval reaches below it"
+        if (self.assessment.low or 0) >= self.target_in_force:
+            cause = "the safe model's level, which sets the target, is uncertain too"
+        text = f"The estimate meets {target}. That is not yet proven, since {cause}."
         return Advice(text, "Review audits", review, for_reviewers=True)
 
     @property

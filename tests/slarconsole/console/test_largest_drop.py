@@ -1,10 +1,14 @@
 import csv
+from dataclasses import replace
 
 import pytest
 
 from feedback.alerts.job import watch
 from feedback.learning.job import learn
 from feedback.models import Alert
+from feedback.reporting.task_status import task_statuses
+from routing.engine.assessment import Assessment
+from slarconsole.console.summaries import summary_of
 from tests.support.console import audited, text_of
 from tests.support.making import edit, make_task
 
@@ -60,3 +64,10 @@ def test_a_breach_names_the_drop(measured, small):
     audited(measured, 100, 1100, seed=2)
     watch()
     assert "(the safe model's less 2 points)" in Alert.objects.get(kind="breached").text
+
+
+@pytest.mark.parametrize(("low", "cause"), [(0.86, "the interval reaches below it"), (0.87, "is uncertain too")])
+def test_a_target_that_is_not_proven_says_why(task, low, cause):
+    audited(task, 30, 3)
+    found = Assessment(estimate=0.918, low=low, high=0.95, target=0.866, target_error=0.02, basis="reviewers")
+    assert cause in summary_of(replace(task_statuses([task])[0], assessment=found)).advice.text
