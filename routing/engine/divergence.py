@@ -68,8 +68,9 @@ def _tested_from(watch: Watch, learner: Learner, counted: int) -> dict[str, int]
 def _test(watch: Watch, terms: Terms, rows: Rows, counted: int, caution: float) -> tuple[Watch, Divergence] | None:
     """The best supported change, if any test has fired."""
     starts = np.array([watch.tested_from.get(key, np.inf) for key in terms.keys] + [np.inf])
-    # A well-known model may still be new to answering after such drafts.
-    rows = rows[(rows.ordinal >= starts[rows.model]) & ~(Drafts(rows.drafts).doubt > TRUSTED_ERROR)]
+    drafts = Drafts(rows.drafts)
+    new_to_replacing = (drafts.doubt > TRUSTED_ERROR) & (rows.model != drafts.models[:, 0])
+    rows = rows[(rows.ordinal >= starts[rows.model]) & ~new_to_replacing]
     if not len(rows):
         return None
     labels = Labels.of(rows)

@@ -190,7 +190,7 @@ class Ledger:
             index = np.flatnonzero(self._probes()[: self.count])[-count:]
         rows = self._rows[index]
         words = self.words[self._trace_row[index]] if word_format else None
-        drafts = Drafts(rows.drafts).renumbered(self._in_pool).values if word_format else rows.drafts
+        drafts = Drafts(rows.drafts).renumbered(self._in_pool).values
         return replace(rows, model=self._in_pool[rows.model], drafts=drafts, words=words)
 
     def _probes(self) -> Bools:

@@ -85,6 +85,13 @@ def test_a_cascade_survives_its_drafter_leaving():
     assert run.replaced[8_000:].any()
 
 
+def test_a_drafter_that_goes_bad_is_named_soon():
+    scenario = Scenario(change=[Change(at=3_000, loses_points=40)])
+    run = simulate(signalled(confidence=2), requests=3_600, scenario=scenario)
+    assert [each.model_key for each in run.timeline[-1].divergences] == [f"m{run.calls[:3_000].sum(axis=0).argmax()}"]
+    assert not run.timeline[29].divergences
+
+
 def test_a_reader_is_stored_whole():
     learner = run_of(signalled(agreement=True), check=Check(catches_bad=0.2)).state.learner
     stored = predictor_file.from_bytes(predictor_file.to_bytes(learner)).reader
