@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.templatetags.static import static
 from django.urls import reverse_lazy
 
@@ -35,6 +36,7 @@ UNFOLD = {
     "SITE_TITLE": "SLAR Console",
     "SITE_HEADER": "SLAR Console",
     "SITE_SUBHEADER": "Settings",
+    "ENVIRONMENT": lambda request: ["Simulated data", "info"] if settings.SIMULATED else None,
     "SITE_SYMBOL": "alt_route",
     "COLORS": {"primary": {shade: f"oklch({tone} {HUE})" for shade, tone in SHADES.items()}},
     "STYLES": [lambda request: static("admin/routing/admin.css")],

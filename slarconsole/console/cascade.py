@@ -26,11 +26,17 @@ def _signals(draft: Draft, reading: Reading, other: str | None) -> list[str]:
         f"{draft.tokens:,.0f} tokens": True,
         "cut off at its limit": draft.cut_off,
         "reads as a refusal": draft.refused,
-        f"confidence {draft.confidence:.2%}": not isnan(draft.confidence),
+        f"the model's own confidence {draft.confidence:.2%}": not isnan(draft.confidence),
         f"{'agrees' if reading.agree == 1 else 'disagrees'} with {other}": other,
         f"the verifier {'passed' if reading.verdict == 1 else 'failed'} it": verified,
     }
     return [signal for signal, applies in said.items() if applies]
+
+
+def ending_of(decision: Decision) -> Ending:
+    """WATCHED also where nothing was read: either way, no reply could have been replaced."""
+    outcome = getattr(decision, "outcome", None)
+    return Ending(outcome.reading.ending) if outcome and outcome.reading else Ending.WATCHED
 
 
 def drafts_of(outcome: Outcome, response: ResponseText | None, names: Mapping[int, str]) -> list[ShownDraft]:
@@ -53,10 +59,8 @@ def drafts_of(outcome: Outcome, response: ResponseText | None, names: Mapping[in
 def why_kept_or_replaced(decision: Decision, outcome: Outcome, names: Mapping[int, str]) -> str:
     if (reading := outcome.reading) is None:
         return ""
-    lead, chance = (
-        names[reading.lead.model_id],
-        f"Given its signals, the draft had a {percent(reading.lead.predicted)} chance.",
-    )
+    lead = names[reading.lead.model_id]
+    chance = f"Given its signals, its chance of satisfying the user was {percent(reading.lead.predicted)}."
     if reading.ending == Ending.WATCHED:
         return f"The draft was kept, and read only to learn: no signal was expected to pay on this request. {chance}"
     if reading.ending == Ending.REPLACED and outcome.model_id == reading.partner.model_id:
@@ -65,10 +69,8 @@ def why_kept_or_replaced(decision: Decision, outcome: Outcome, names: Mapping[in
     said = f"The draft of {lead} was {verdicts[Ending(reading.ending)]}. {chance}"
     if rival := next((each for each in decision.candidates if each.model_id == reading.rival_id), None):
         worth = decision.price * (gain := reading.rival_predicted - reading.lead.predicted)
-        said += f" A call to {names[rival.model_id]} had {percent(reading.rival_predicted)}"
-        said += (
-            f", which was worth {usd(worth)} more and was expected to cost {usd(rival.cost_usd)}." if gain > 0 else "."
-        )
+        said += f" That of a reply from {names[rival.model_id]} was {percent(reading.rival_predicted)}"
+        said += f": a gain worth {usd(worth)}, for an expected {usd(rival.cost_usd)}." if gain > 0 else "."
         if reading.ending == Ending.UNREPLACED:
             said += " That call failed, so a draft was delivered."
         elif (worth > rival.cost_usd) != (reading.ending == Ending.REPLACED):

@@ -13,10 +13,11 @@ from feedback.models import Settlement
 from feedback.reporting.decision_export import Format, export
 from routing import clock
 from routing.models import Decision, LanguageModel, Outcome, PromptText, ResponseText, Task
+from routing.models.reading import Ending
 from slarconsole.access.roles import REVIEW
 from slarconsole.console import explanation
 from slarconsole.console.access import viewer_required
-from slarconsole.console.cascade import drafts_of, why_kept_or_replaced
+from slarconsole.console.cascade import drafts_of, ending_of, why_kept_or_replaced
 from slarconsole.console.decision_filters import FilterForm
 from slarconsole.console.errors import refuse_invalid
 
@@ -32,7 +33,9 @@ def index(request: HttpRequest) -> HttpResponse:
     tasks, names, rows = Task.objects.in_bulk(), dict(LanguageModel.objects.values_list("pk", "name")), []
     for decision in found:
         settlement = getattr(decision, "settlement", None)
-        rows.append((decision, settlement, tasks[decision.task_id], names[(settlement or decision).model_id]))
+        first, last = names[decision.model_id], names[(settlement or decision).model_id]
+        replaced = first if first != last and ending_of(decision) == Ending.REPLACED else None
+        rows.append((decision, settlement, tasks[decision.task_id], last, replaced))
     shown = FilterForm(initial=form.cleaned_data) if form.is_valid() else form
     context = {"form": shown, "address": form.address, "rows": rows, "older": older}
     return render(request, "console/decisions.html", context)
@@ -63,11 +66,12 @@ def page(request: HttpRequest, decision_id: UUID) -> HttpResponse:
     latest, settlement = latest_by_source(feedback), getattr(decision, "settlement", None)
     age, response = clock.now() - decision.created_at, None
     later = Decision.objects.filter(turn=decision.turn or decision.pk, continues=decision.pk, passed_over__isnull=False)
+    drafted = ending_of(decision) != Ending.WATCHED
     context = {
         "decision": decision,
         "model": names[decision.model_id],
-        "why": explanation.why(decision, names),
-        "rivals": explanation.rivals(decision, names),
+        "why": explanation.why(decision, names, drafted=drafted),
+        "rivals": explanation.rivals(decision, names, drafted=drafted),
         "outcome": outcome,
         "replaced_by": later.values_list("pk", flat=True).first(),
         "settlement": settlement,

@@ -17,8 +17,8 @@ class Rival:
     verdict: str
 
 
-def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
-    """Paragraphs, the main one first."""
+def why(decision: Decision, names: Mapping[int, str], *, drafted: bool = False) -> list[str]:
+    """Paragraphs, the main one first. `drafted` means that a cascade was free to replace the reply."""
     model, proposed, chosen = names[decision.model_id], names[decision.proposed_model_id], decision.candidates[0]
     own_choice = f"Left to itself, the router would {'also ' * (proposed == model)}have chosen {proposed}."
     match decision.reason:
@@ -66,8 +66,8 @@ def why(decision: Decision, names: Mapping[int, str]) -> list[str]:
     owed = round(decision.backlog)
     backlog = f"a backlog of {owed:,} satisfied answer{'s' * (owed != 1)}" if owed else "no backlog"
     return [
-        f"{model} was the best value: a {percent(chosen.predicted)} chance of satisfying the user, "
-        f"for an expected {usd(chosen.cost_usd)}.",
+        f"{model} was the best value{' for a draft that could be replaced' * drafted}: "
+        f"a {percent(chosen.predicted)} chance of satisfying the user, for an expected {usd(chosen.cost_usd)}.",
         f"With a target of {target(decision.target)} and {backlog}, the router would pay up to "
         f"{usd(decision.price / 100)} for each point of that chance.",
     ]
@@ -110,16 +110,16 @@ def silence(outcome: Outcome | None, settlement: Settlement | None) -> str:
     return "Until the wait is over, it counts as its prediction."
 
 
-def rivals(decision: Decision, names: Mapping[int, str]) -> list[Rival]:
+def rivals(decision: Decision, names: Mapping[int, str], *, drafted: bool = False) -> list[Rival]:
     """The chosen model, then its fallbacks."""
     chosen, *others = decision.candidates
     return [
         Rival(names[chosen.model_id], chosen, True, ""),
-        *(Rival(names[other.model_id], other, False, _against(decision, chosen, other)) for other in others),
+        *(Rival(names[other.model_id], other, False, _against(decision, chosen, other, drafted)) for other in others),
     ]
 
 
-def _against(decision: Decision, chosen: Candidate, other: Candidate) -> str:
+def _against(decision: Decision, chosen: Candidate, other: Candidate, drafted: bool) -> str:
     extra, gain = other.cost_usd - chosen.cost_usd, other.predicted - chosen.predicted
     worth, gap = decision.price * gain, f"{abs(gain) * 100:.1f} points"
     if extra and usd(worth) == usd(extra):
@@ -129,6 +129,8 @@ def _against(decision: Decision, chosen: Candidate, other: Candidate) -> str:
             return "Better value on these figures, but it had not earned the request."
         if decision.reason != Reason.BEST_VALUE:
             return "Better value on these figures."
+        if drafted:
+            return "Better value than keeping every draft, but it could still be called after a bad one."
         return (
             "Better value on these figures alone. The router also holds back a model that it is unsure of, "
             "counts a prompt cache that a switch would lose, and allows for a reply that may be replaced."

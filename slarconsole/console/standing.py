@@ -70,6 +70,18 @@ class Standing:
         task = self.task_status.task
         return bool(task.rollout) and not task.pin_in_force and self._moved >= MOVED_SHARE
 
+    @property
+    def leads_the_page(self) -> bool:
+        return not (self.has_begun or self._went_back)
+
+    @property
+    def _went_back(self) -> bool:
+        """It has saved, and now routes to its safe model, as it may after a divergence."""
+        task, saving = self.task_status.task, self.task_status.saving
+        if self.has_begun or not task.rollout or task.pin_in_force or any(each.blocks for each in self.obstacles):
+            return False
+        return bool(saving and (saving.share or 0) >= MOVED_SHARE)
+
     @cached_property
     def headline(self) -> str:
         task = self.task_status.task
@@ -79,6 +91,11 @@ class Standing:
             return self._forecast()
         if self.has_begun:
             return self._saving()
+        if self._went_back:
+            return (
+                f"The task has saved, but most of its latest requests went back to {task.safe_model}. "
+                "Cheaper models get them again as far as the target allows."
+            )
         if not self._cheaper:
             return f"No model of the pool is cheaper than {task.safe_model}, so there is little to save."
         waiting = f"Most requests go to {task.safe_model} until a cheaper model has earned them."
@@ -91,7 +108,8 @@ class Standing:
         """Newest first."""
         task = self.task_status.task
         settled = Settlement.objects.filter(task=task, created_at__gte=window_start(task.window_days, clock.now()))
-        found = settled.order_by("-created_at").values_list("created_at", "model_id", "decision__routed")
+        model = "decision__model_id" if task.cascade else "model_id"  # A draft counts, whoever answered in the end.
+        found = settled.order_by("-created_at").values_list("created_at", model, "decision__routed")
         return [Served(*row) for row in found[:LATEST_REQUESTS]]
 
     @cached_property
@@ -115,7 +133,8 @@ class Standing:
 
     def _saving(self) -> str:
         task, saving = self.task_status.task, self.task_status.saving
-        moved = f"{percent(self._moved, 0)} of the latest routed requests went to models other than {task.safe_model}."
+        went = f"went {'first ' * task.cascade}to models other than {task.safe_model}"
+        moved = f"{percent(self._moved, 0)} of the latest routed requests {went}."
         if saving and saving.usd > 0:
             return f"Saving has begun: {moved}"
         paid = usd(self.task_status.window.usage.evidence_usd)

@@ -9,7 +9,15 @@ import httpx
 from tests.support.waiting import eventually
 
 LABELS = ("Console", "Username", "Password")
-PAGES = ("/", "/tasks/support/", "/tasks/support/charts/", "/alerts/", "/admin/routing/task/", "/api/v1/docs")
+PAGES = (
+    "/",
+    "/tasks/support/",
+    "/tasks/support/charts/",
+    "/tasks/invoices/",
+    "/alerts/",
+    "/admin/routing/task/",
+    "/api/v1/docs",
+)
 
 
 def visit(log):
@@ -23,6 +31,7 @@ def visit(log):
         form = {"username": name, "password": password, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
         assert "simulated" in browser.post("/login/", data=form).text.lower()
         pages = "".join(browser.get(page).raise_for_status().text for page in PAGES)
+        assert "replaced a draft" in browser.get("/decisions/?task=invoices").text
         files = set(re.findall(r'<(?:script|link)[^>]* (?:src|href)="(/[^"]+)"', pages))
         assert all(any(kind in file for file in files) for kind in ("plotly", "htmx", ".css"))
         for file in files:

@@ -56,7 +56,7 @@ def reliability(canvas: Canvas) -> Figure:
 
 def _real(x: Values, assessments: Sequence[Assessment]) -> Trace:
     # A slice may hold too few reviewers' verdicts to correct a judge that is corrected for the whole task.
-    name = "Real, by the judge alone" if any(each.basis == "judge" for each in assessments) else "Real"
+    name = "Real, with the judge uncorrected" if any(each.basis == "judge" for each in assessments) else "Real"
     return figures.dots(name, x, *figures.columns(assessments, "estimate", "low", "high"))
 
 

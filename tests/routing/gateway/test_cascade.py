@@ -79,7 +79,11 @@ def test_a_replaced_draft_is_paid_for_and_is_no_answer(plan, unpinned, task, lar
     assert usage.sum("safe_cost_usd") == pytest.approx(LARGE_USD)
     page = text_of(admin_client.get(f"/decisions/{unpinned.decision}/"))
     assert all(said in page for said in ("The draft of small was replaced", "A draft. Answer: 4", "10 tokens"))
-    assert "Drafts replaced 100.0%" in text_of(admin_client.get("/tasks/support/"))
+    assert "best value for a draft that could be replaced" in page
+    assert "large replaced a draft of small" in text_of(admin_client.get("/decisions/"))
+    page = text_of(admin_client.get("/tasks/support/"))
+    assert "Drafts replaced 100.0%" in page
+    assert "100% of the latest routed requests went first to models other than large" in page
 
 
 def test_a_kept_draft_costs_one_call(plan, unpinned, provider):

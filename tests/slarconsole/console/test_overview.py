@@ -1,3 +1,5 @@
+import pytest
+
 from feedback.models import Alert, Job
 from routing import clock
 from routing.models import ApiKey
@@ -50,10 +52,11 @@ def test_a_retired_task_leaves_the_list_and_keeps_its_page(viewer, task):
     assert "Retired" in text_of(viewer.get("/tasks/support/"))
 
 
-def test_simulated_data_is_labelled(viewer, settings):
-    assert "Simulated data" not in text_of(viewer.get("/"))
+@pytest.mark.parametrize("path", ["/", "/admin/routing/task/"])
+def test_simulated_data_is_labelled(operator, settings, path):
+    assert "Simulated data" not in text_of(operator.get(path))
     settings.SIMULATED = True
-    assert "Simulated data" in text_of(viewer.get("/"))
+    assert "Simulated data" in text_of(operator.get(path))
 
 
 def test_news_that_nobody_settles_is_flagged_on_every_page(viewer, task):

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.template.loader import render_to_string
 
 from feedback.learning.job import learn
 from feedback.models import Trial
@@ -98,6 +99,18 @@ def test_saving_has_begun_once_traffic_has_left_the_safe_model(viewer, task, sma
     learn()
     audited(task, 95, 5)
     assert "Saving has begun" in text_of(viewer.get(PAGE))
+
+    edit(task, pinned_model=large)
+    audited(task, 190, 10, seed=1)
+    edit(task, pinned_model=None)
+    text = text_of(viewer.get(PAGE))
+    assert "The task has saved, but most of its latest requests went back to large" in text
+    assert text.index("Is the target kept?") < text.index("Where does it stand?")
+
+
+def test_a_share_near_the_whole_still_has_its_bar():
+    bar = render_to_string("console/parts/share.html", {"part": {"share": 0.9999, "requests": 9999}})
+    assert "width: 100%" in bar
 
 
 def test_the_control_groups_audits_count_at_rollout_0(reviewer, task):
