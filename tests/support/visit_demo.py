@@ -31,7 +31,7 @@ def visit(log):
         form = {"username": name, "password": password, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
         assert "simulated" in browser.post("/login/", data=form).text.lower()
         pages = "".join(browser.get(page).raise_for_status().text for page in PAGES)
-        assert "replaced a draft" in browser.get("/decisions/?task=invoices").text
+        assert float(re.search(r"Drafts replaced</dt><dd[^>]*>([\d.]+)%", pages)[1]) > 0
         files = set(re.findall(r'<(?:script|link)[^>]* (?:src|href)="(/[^"]+)"', pages))
         assert all(any(kind in file for file in files) for kind in ("plotly", "htmx", ".css"))
         for file in files:
