@@ -61,8 +61,9 @@ def set_up(config_path: Path, workload: Workload) -> None:
 def run(workload: Workload, seed: int, days: int) -> None:
     from feedback.models import Alert
     from routing import clock
+    from routing.clock import move_clock
     from routing.models import Task
-    from tests.support.traffic import Traffic, move_clock
+    from tests.support.traffic import Traffic
 
     move_clock(START)
     traffic, scores, seen = Traffic(seed), {slug: list[float]() for slug in TASKS}, list[int]()

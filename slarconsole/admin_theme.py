@@ -32,7 +32,7 @@ def _page(title: str, icon: str, app: str, model: str) -> dict[str, Any]:
     }
 
 
-UNFOLD = {
+UNFOLD: dict[str, Any] = {
     "SITE_TITLE": "SLAR Console",
     "SITE_HEADER": "SLAR Console",
     "SITE_SUBHEADER": "Settings",

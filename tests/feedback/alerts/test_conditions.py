@@ -9,12 +9,13 @@ from feedback.alerts.job import watch
 from feedback.models import Alert
 from feedback.reporting.task_status import task_statuses
 from routing import clock
+from routing.clock import move_clock
 from routing.engine.state import Divergence, Steering
 from routing.ids import new_id
 from routing.models import Snapshot, Unlogged
 from tests.support.alerting import open_kinds
 from tests.support.making import edit, make_task
-from tests.support.traffic import Traffic, move_clock, requests_of
+from tests.support.traffic import Traffic, requests_of
 
 MONDAY = datetime(2026, 6, 1, 9, tzinfo=UTC)
 

@@ -9,12 +9,12 @@ from feedback.alerts.delivery.messages import Message
 from feedback.leases import WATCH, take_all_due
 from feedback.models import Channel, Delivery
 from routing import clock
+from routing.clock import move_clock
 from tests.support.alerting import deliver_and_wait, find, finding, make_alert, make_channel
 from tests.support.load import CONFIGURATION
 from tests.support.making import edit, later
 from tests.support.processes import free_port
 from tests.support.receivers import SECRET, Webhook, mail_server
-from tests.support.traffic import move_clock
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -10,12 +10,12 @@ from feedback.alerts.conditions.stall import WORK, stall
 from feedback.models import Job
 from feedback.upkeep.heartbeat import sum_up_jobs
 from routing import clock
+from routing.clock import move_clock
 from routing.ids import new_id
 from routing.log.database_threads import StoreUnavailable
 from routing.models import Unlogged
 from tests.support.alerting import open_kinds
 from tests.support.making import later, make_decisions
-from tests.support.traffic import move_clock
 from tests.support.waiting import eventually
 
 

@@ -10,9 +10,9 @@ from feedback.reporting.moments import read_moment
 from feedback.rollups.buckets import countable
 from feedback.settling.settle import settle
 from routing import clock
+from routing.clock import move_clock
 from tests.support.console import answer
 from tests.support.making import make_decisions
-from tests.support.traffic import move_clock
 
 TASK = "/tasks/support/"
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import httpx
 import pytest
+from django.db import connection
 
 from feedback.models import Trial
 from feedback.reporting.bill import by_model
@@ -23,6 +24,7 @@ from tests.support.processes import Installation
 from tests.support.waiting import eventually
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="The demo always uses the embedded store.")
 def test_the_history_goes_through_the_gateway_and_its_report_is_the_providers_bill(
     transactional_db, settings, tmp_path, monkeypatch
 ):

@@ -13,12 +13,12 @@ from feedback.leases import Run, wake
 from feedback.models import Alert, Job
 from feedback.upkeep.heartbeat import sum_up_jobs
 from routing import clock
+from routing.clock import move_clock
 from routing.ids import new_id
 from routing.models import Snapshot, Unlogged
 from slarconsole.celery import app
 from slarconsole.server import beat_scheduler
 from tests.support.making import edit, later, make_decisions, make_model, make_task
-from tests.support.traffic import move_clock
 
 ALWAYS = {"heartbeat", "retention"}
 
