@@ -46,6 +46,7 @@ def scores_of(task: Task, pool: Sequence[LanguageModel], window: Totals) -> list
         called_at__gte=window_start(task.window_days, clock.now()),
         judge_revision__gte=task.first_counted_revision,
         satisfied__isnull=False,
+        was_draft=False,  # Those were replaced for looking bad, so they are no fair sample.
     )
     tried, imported = (
         {

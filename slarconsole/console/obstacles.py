@@ -68,7 +68,14 @@ def _why_no_trials(task_status: TaskStatus) -> str | None:
         return "There are no trials, since the task stores no text."
     if not task.runs_trials:
         return "There are no trials, since the daily cap is $0."
-    has_audits = task_status.window.usage.sum("audits_drawn") >= TELLING_AUDITS
-    if has_audits and not any(kept.objects.filter(task=task).exists() for kept in (Trial, TrialRequest)):
-        return "Nothing has been tried yet. Trials need gateway traffic: a call to the route API cannot be repeated."
+    if nothing_can_be_tried(task_status):
+        return "Nothing has been tried yet. Trials need gateway traffic, and cannot repeat a tool loop."
     return None
+
+
+def nothing_can_be_tried(task_status: TaskStatus) -> bool:
+    usage, task = task_status.window.usage, task_status.task
+    kept = (Trial,) if usage.sum("steps") else (Trial, TrialRequest)  # A loop's first request waits, and is dropped.
+    return usage.sum("audits_drawn") >= TELLING_AUDITS and not any(
+        each.objects.filter(task=task).exists() for each in kept
+    )

@@ -16,7 +16,7 @@ from routing.engine.learner import KNOWN_BY
 from routing.engine.trials import FIRST_LABELS
 from routing.engine_inputs import pool_of
 from routing.formatting import count, duration, percent, usd
-from slarconsole.console.obstacles import Obstacle, obstacles_of
+from slarconsole.console.obstacles import Obstacle, nothing_can_be_tried, obstacles_of
 
 LATEST_REQUESTS = 200
 MOVED_SHARE = 0.2  # Less than this may be no more than the share by which models earn their traffic.
@@ -49,7 +49,7 @@ class Standing:
         """Cheapest first."""
         task, steering = self.task_status.task, self.task_status.steering
         pool = sorted(pool_of(task), key=lambda model: model.prices.list_price)
-        tried = steering.trials if steering and task.runs_trials else {}
+        tried = steering.trials if steering and self._is_tried else {}
         earned = steering.allowance if steering else {}
         return [
             ModelRow(
@@ -60,6 +60,10 @@ class Standing:
             )
             for scores in scores_of(task, pool, self.task_status.window)
         ]
+
+    @cached_property
+    def _is_tried(self) -> bool:
+        return self.task_status.task.runs_trials and not nothing_can_be_tried(self.task_status)
 
     @cached_property
     def obstacles(self) -> list[Obstacle]:
@@ -129,7 +133,7 @@ class Standing:
 
     @property
     def _verdicts_needed(self) -> int:
-        return FIRST_LABELS if self.task_status.task.runs_trials else KNOWN_BY
+        return FIRST_LABELS if self._is_tried else KNOWN_BY
 
     def _saving(self) -> str:
         task, saving = self.task_status.task, self.task_status.saving
@@ -147,7 +151,7 @@ class Standing:
             return "None has shown so far that it can keep the target on many requests."
         row = max(unproven, key=lambda row: (row.on_trial, row.allowance, row.scores.verdicts))
         missing = self._verdicts_needed - row.scores.verdicts
-        rate = task.audit_rate if task.runs_trials else max(row.allowance, LEAST_SHARE) * task.rollout
+        rate = task.audit_rate if self._is_tried else max(row.allowance, LEAST_SHARE) * task.rollout
         soonest, latest = missing, float(f"{missing / rate:.2g}")
         span = f"{count(soonest)} to {count(latest)}" if latest > 1.1 * soonest else f"about {count(soonest)}"
         text = (
