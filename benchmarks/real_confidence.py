@@ -3,7 +3,7 @@
 python -m benchmarks.real_confidence http://127.0.0.1:8080/v1
 
 The address is a local server that gives log probabilities, such as llama.cpp's. The dear model is simulated: it is
-right 95% of the time, at thirty times the price. A random third of the answers are rated.
+right 95% of the time, at thirty times the price. A random half of the answers are rated.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from tests.support.processes import new_installation
 SMALL, LARGE = Model(0.1, 0.4), Model(3.0, 12.0)
 TASK = 'models = ["small", "large"]\ntarget = {target}\nratings_are_random = true\nanswer_pattern = \'= *(\\d+)\'\n'
 HEADER = ("Task", "Satisfied", "Shown", "USD per 1,000", "To the dear model, in the last half")
-RATED = 1 / 3
+RATED = 0.5
 
 
 def dear_reply(body: Body, model: Model, rng: Random) -> Body:
@@ -35,9 +35,10 @@ def dear_reply(body: Body, model: Model, rng: Random) -> Body:
 async def serve_task(session: aiohttp.ClientSession, task: str, count: int) -> list[str]:
     rng, answers = Random(0), []
     for _ in range(count):
-        first, second = rng.randrange(2, 100), rng.randrange(2, 100)
-        asked = [{"role": "user", "content": f"What is {first} + {second}?"}]
-        body = {"model": task, "messages": asked, "max_tokens": 14, "temperature": 0}
+        first, second = rng.randrange(10, 60), rng.randrange(2, 30)
+        # A model this small does a sum only if its reply is begun for it.
+        asked = [{"role": "user", "content": "Do this sum."}, {"role": "assistant", "content": f"{first} + {second} ="}]
+        body = {"model": task, "messages": asked, "max_tokens": 3, "temperature": 0}
         async with session.post("/v1/chat/completions", json=body) as reply:
             given = re.findall(r"= *(\d+)", (await reply.json())["choices"][0]["message"]["content"])
         answers.append((right := given[-1:] == [str(first + second)], reply.headers["X-Slar-Model"] == "large"))
@@ -72,6 +73,6 @@ async def measure(options: argparse.Namespace) -> list[list[str]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("url")
-    parser.add_argument("--requests", type=int, default=2000, help="for each task")
+    parser.add_argument("--requests", type=int, default=1200, help="for each task")
     parser.add_argument("--target", type=float, default=0.85)
     print_table(HEADER, asyncio.run(measure(parser.parse_args())))
