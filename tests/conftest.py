@@ -43,8 +43,22 @@ def provider():
 
 
 @pytest.fixture
-def installation(tmp_path):
+def empty_installation(tmp_path):
     with new_installation(tmp_path) as installed:
+        yield installed
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Migrating takes longer than most tests, so it is done once."""
+    with new_installation(tmp_path_factory.mktemp("migrated")) as installed:
+        installed.run("migrate")
+        yield installed
+
+
+@pytest.fixture
+def installation(tmp_path, migrated):
+    with new_installation(tmp_path, like=migrated) as installed:
         yield installed
 
 

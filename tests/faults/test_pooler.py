@@ -6,6 +6,11 @@ import pytest
 from tests.support.servers import pgbouncer
 
 
+@pytest.fixture
+def installation(empty_installation):
+    return empty_installation
+
+
 @pytest.mark.skipif("DATABASE_URL" not in os.environ, reason="runs with the Postgres and Redis suite")
 def test_behind_pgbouncer_commands_migrate_together_leave_no_lock_and_read_in_chunks(installation):
     direct = installation.environment["DATABASE_URL"]

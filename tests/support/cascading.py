@@ -8,6 +8,8 @@ import numpy as np
 from routing.engine.regression import sigmoid
 from tests.support.synthetic import make_workload
 
+POOL = make_workload((0.6, 0.55, 0.9), (0.1, 0.1, 3.0), 0.78)
+
 
 @cache
 def signalled(*, length=0.0, confidence=None, agreement=False, cascade=True, trials=False):
@@ -15,7 +17,7 @@ def signalled(*, length=0.0, confidence=None, agreement=False, cascade=True, tri
 
     Confidences crowd near 1, whatever the reply.
     """
-    workload, rng = make_workload((0.6, 0.55, 0.9), (0.1, 0.1, 3.0), 0.78), np.random.default_rng(1)
+    workload, rng = POOL, np.random.default_rng(1)
     good = rng.random(workload.trace.scores.shape) < workload.trace.scores
     tokens = workload.trace.tokens.copy()
     tokens[1] = np.round(100 * np.exp(0.2 * (rng.standard_normal(good.shape) - length * good)))

@@ -1,6 +1,7 @@
 """The installed command as real processes, on a store of their own. The benchmarks use it too."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -25,10 +26,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def new_database(server_url: str) -> Iterator[str]:
+def new_database(server_url: str, template_url: str = "/template1") -> Iterator[str]:
     name = f"slar_{uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {urlsplit(template_url).path[1:]}")
         try:
             yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
         finally:
@@ -117,12 +118,18 @@ def wait_until_healthy(process: Process) -> None:
 
 
 @contextmanager
-def new_installation(folder: Path) -> Iterator[Installation]:
-    """Embedded, unless DATABASE_URL and REDIS_URL are set: then on a new database there, and a Redis of its own."""
+def new_installation(folder: Path, like: Installation | None = None) -> Iterator[Installation]:
+    """Embedded, unless DATABASE_URL and REDIS_URL are set: then on a new database there, and a Redis of its own.
+
+    Its store is empty, or a copy of that of `like`.
+    """
     with ExitStack() as cleanup:
         variables = {}
         if server := os.environ.get("DATABASE_URL"):
-            variables["DATABASE_URL"] = cleanup.enter_context(new_database(server))
+            template = [like.environment["DATABASE_URL"]] if like else []
+            variables["DATABASE_URL"] = cleanup.enter_context(new_database(server, *template))
+        elif like:
+            shutil.copytree(like.folder / "data", folder / "data")
         if os.environ.get("REDIS_URL"):  # On a shared one, workers would take each other's messages.
             variables["REDIS_URL"] = cleanup.enter_context(redis_server(folder)).url
         installation = Installation(folder, **variables)

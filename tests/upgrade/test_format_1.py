@@ -20,6 +20,11 @@ FIXTURE = Path(__file__).with_name("format_1")
 EXPECTED = json.loads((FIXTURE / "expected.json").read_text())
 
 
+@pytest.fixture
+def installation(empty_installation):
+    return empty_installation
+
+
 def rows_of(path, query):
     with closing(sqlite3.connect(path)) as store:
         cursor = store.execute(query)

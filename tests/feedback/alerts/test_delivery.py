@@ -122,7 +122,7 @@ def test_a_new_channel_or_url_hears_once_of_open_alerts_that_it_wants(task, webh
     find(*found)
     take_all_due(WATCH)
     channel = make_channel("hook", webhook.url, severity="critical")
-    assert take_all_due(WATCH) == {task.pk}
+    assert take_all_due(WATCH) == [task.pk]
     for _ in range(2):
         find(*found)
         deliver_and_wait()

@@ -11,6 +11,7 @@ from feedback.learning.planner import plan_for
 from feedback.models import Example
 from routing.config.input_files import InputError
 from routing.engine.costs import Tokens
+from tests.support.console import text_of
 from tests.support.making import edit
 
 
@@ -31,6 +32,20 @@ def imports(task, tmp_path):
 
 def scores():
     return sorted(Example.objects.values_list("model__name", "score"))
+
+
+def test_the_planner_says_what_a_cascade_would_save(imports, task, admin_client):
+    def planner():
+        return text_of(admin_client.get("/tasks/support/planner/"))
+
+    lines = [line(f"Question {n}", small=int(n % 5 < 3), large=1) for n in range(300)]
+    imports(*lines[:50])
+    assert "There is no telling yet" in planner()
+    for number, each in enumerate(lines):
+        each["outcomes"]["small"]["confidence"] = 0.99 - 0.01 * (number % 5)
+    imports(*lines)
+    assert "The best signal in them is the confidence of small" in planner()
+    assert "too few to be sure" not in planner()
 
 
 def test_it_ends_with_each_models_score_and_each_targets_cost_without_a_worker(imports, task, small):

@@ -1,5 +1,6 @@
 """Whole runs on a made-up pool, whose signals are worth what the test says."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,12 +9,11 @@ import pytest
 from routing.engine import predictor_file
 from routing.engine.cascade.preview import Answered, preview
 from routing.engine.cascade.signals import SIGNALS
-from routing.engine.cascade.stages import VERIFIER
 from routing.engine.forecast import Forecaster
 from routing.engine.inputs import Requests
 from routing.replay.scenario import Change, Check, Scenario, Verifier
 from routing.replay.simulation import simulate
-from tests.support.cascading import signalled
+from tests.support.cascading import POOL, signalled
 
 REQUESTS, LATE = 10_000, slice(5_000, None)
 
@@ -45,12 +45,15 @@ def test_a_true_signal_lowers_the_bill_and_keeps_the_target(signal, scenario):
 
 
 def test_signals_that_are_noise_are_dropped():
-    run = run_of(signalled(confidence=0), verifier=verifier(0.3, 0.3))
+    # With chances for scores. A repeated trace's own luck would be a true signal.
+    workload = signalled(confidence=0)
+    workload = replace(workload, trace=replace(workload.trace, scores=POOL.trace.scores))
+    run = run_of(workload, verifier=verifier(0.3, 0.3))
     stages = run.state.learner.reader.stages
-    assert run.verified.any()
-    assert not stages.trusted[stages.aid == VERIFIER, 0, SIGNALS["verifier"]].any()
-    assert not stages.pays.any()
-    assert run.calls[-2_000:].sum() + run.verified[-2_000:].sum() < 1.02 * 2_000
+    assert not any(stages.trusted[:, 0, SIGNALS[name]].any() for name in ("length", "confidence", "verifier"))
+    assert not run.replaced[LATE].any()
+    assert 0 < run.verified.mean() < 0.08
+    assert run.calls.sum() < 1.08 * REQUESTS
 
 
 def test_without_a_cascade_each_request_has_one_call():

@@ -53,6 +53,16 @@ def test_the_figures_add_up_from_the_choices(replay, tmp_path, policy):
     assert figures["audits"] == sum(choice["audit"] for choice in choices)
 
 
+def test_a_rejected_reply_is_in_the_choices_and_in_the_bill(replay, tmp_path):
+    (scenario := tmp_path / "scenario.toml").write_text('[check]\ncatches_bad = "70%"\nrejects_good = "3%"')
+    figures = replay("--scenario", scenario, "--requests", 1500, "--choices", tmp_path / "choices.jsonl")
+    choices = [json.loads(line) for line in (tmp_path / "choices.jsonl").read_text().splitlines()]
+    assert all(choice["called"][-1] == choice["model"] for choice in choices)
+    assert 0 < figures["replaced"] == sum(len(choice["called"]) == 2 for choice in choices)
+    called = [model for choice in choices for model in choice["called"]]
+    assert figures["cost_usd"] == pytest.approx(called.count(DEAR) * 1e-3 + called.count("cheap") * 1e-4)
+
+
 def test_a_seed_repeats_its_run(replay):
     assert replay("--seed", 1) == replay("--seed", 1) != replay("--seed", 2)
 

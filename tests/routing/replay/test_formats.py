@@ -132,3 +132,13 @@ def test_a_file_that_cannot_be_read_gets_one_line(read, message):
 def test_reading_stops_when_every_line_is_wrong(read):
     with pytest.raises(InputError, match=r"line 3: score: is empty\n.*stopped at line 50, after 50 problems$"):
         read(json_lines([{"prompt": "Hi", "model": "small"}] * 5000))
+
+
+def test_a_confidence_is_read_as_a_spreadsheet_writes_it(tmp_path):
+    header = "prompt;model;score;output_tokens;Confidence\n"
+    (path := tmp_path / "results.csv").write_text(f"{header}A;m;1;5;0,99\nB;m;0;5;75%\nC;m;1;5;\n")
+    trace = trace_of(read_records(path), ["m"], None, source=path)
+    assert trace.confidence[:, 0] == pytest.approx([0.99, 0.75, np.nan], nan_ok=True)
+    path.write_text(f"{header}A;m;1;5;high\n")
+    with pytest.raises(InputError, match="confidence"):
+        read_records(path)
