@@ -9,6 +9,7 @@ from feedback.settling.settle import settle
 class Application:
     def __init__(self, api, web):
         self.api, self.web, self.rng = api, web, np.random.default_rng(0)
+        web.state["decisions"]._rng = np.random.default_rng(0)
 
     def batch(self, path, items):
         results = self.api.post(f"/api/v1/{path}/batch", json={"items": items}).json()["items"]
