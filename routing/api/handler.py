@@ -9,7 +9,17 @@ from django.urls import ResolverMatch, URLPattern, URLResolver
 from django.urls.exceptions import Resolver404
 from django.urls.resolvers import RoutePattern
 
-from routing.http.asgi import AsgiScope, Receive, Send, header, refusing, secret_of, send_chunks, send_reply
+from routing.http.asgi import (
+    AsgiScope,
+    Receive,
+    Send,
+    header,
+    refusing,
+    secret_of,
+    send_chunks,
+    send_reply,
+    while_connected,
+)
 from routing.http.bodies import read_body
 from routing.http.cors import allow_preflight, shared_with
 from routing.http.errors import Refusal
@@ -57,6 +67,6 @@ async def _answer(match: ResolverMatch, caller: Caller, scope: AsgiScope, receiv
             405, "wrong_method", f"This call takes {response['Allow']}.", headers={"Allow": response["Allow"]}
         )
     if response.streaming:
-        await send_chunks(send, receive, response.streaming_content, response.headers)
+        await while_connected(scope, send_chunks(send, response.streaming_content, response.headers))
     else:
         await send_reply(send, response.status_code, response.content, response.headers)

@@ -5,7 +5,7 @@ import base64
 import logging
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import orjson
 
@@ -19,8 +19,6 @@ Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 App = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
 
-SEND_TIMEOUT_S = 30
-
 
 class ClientLeft(Exception):
     pass
@@ -28,7 +26,10 @@ class ClientLeft(Exception):
 
 def header(scope: AsgiScope, name: bytes) -> str:
     """A request header by its lower-case name; empty if it is absent."""
-    return next((value.decode("latin-1") for key, value in scope["headers"] if key == name), "")
+    for key, value in scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return ""
 
 
 def secret_of(scope: AsgiScope) -> str:
@@ -40,30 +41,30 @@ def secret_of(scope: AsgiScope) -> str:
     return credentials.strip() if scheme.lower() == "bearer" else ""
 
 
-def with_send_timeout(send: Send) -> Send:
-    """A client that stops reading counts as gone, or it would hold a model's slot and its body's memory for ever."""
-    loop, timed_out = asyncio.get_running_loop(), False
+def client_left(scope: AsgiScope) -> asyncio.Future[None]:
+    """Done once the request's connection is closed. It belongs to the server, so it is never to be cancelled."""
+    left: asyncio.Future[None] = scope["state"]["client_left"]
+    return left
 
-    def give_up(sender: "asyncio.Task[Any]") -> None:
-        nonlocal timed_out
-        timed_out = True
-        sender.cancel()
 
-    async def sending(message: Mapping[str, Any]) -> None:
-        if timed_out:
-            raise ClientLeft
-        sender = cast("asyncio.Task[Any]", asyncio.current_task())
-        timer = loop.call_later(SEND_TIMEOUT_S, give_up, sender)  # asyncio.timeout costs six times as much.
-        try:
-            await send(message)
-        except asyncio.CancelledError:
-            if timed_out and not sender.uncancel():
-                raise ClientLeft from None
-            raise
-        finally:
-            timer.cancel()
+async def while_connected(scope: AsgiScope, work: Awaitable[None]) -> None:
+    """Cancels `work` and raises ClientLeft if the client leaves, which `send` would not show."""
+    left, serving = client_left(scope), asyncio.current_task()
 
-    return sending
+    def stop(_: object) -> None:
+        if serving:
+            serving.cancel()
+
+    left.add_done_callback(stop)
+    try:
+        await work
+    except asyncio.CancelledError:
+        if left.done():
+            raise ClientLeft from None
+        raise
+    finally:
+        serving = None
+        left.remove_done_callback(stop)
 
 
 async def start_reply(send: Send, status: int, headers: Mapping[str, str]) -> None:
@@ -76,18 +77,11 @@ async def send_reply(send: Send, status: int, body: bytes, headers: Mapping[str,
     await send({"type": "http.response.body", "body": body})
 
 
-async def send_chunks(send: Send, receive: Receive, chunks: AsyncIterable[bytes], headers: Mapping[str, str]) -> None:
-    """For a request whose body has been read. It stops when the client leaves, which `send` would not show."""
-    left = asyncio.ensure_future(receive())
-    try:
-        await start_reply(send, 200, headers)
-        async for chunk in chunks:
-            if left.done():
-                raise ClientLeft
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body"})
-    finally:
-        left.cancel()
+async def send_chunks(send: Send, chunks: AsyncIterable[bytes], headers: Mapping[str, str]) -> None:
+    await start_reply(send, 200, headers)
+    async for chunk in chunks:
+        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    await send({"type": "http.response.body"})
 
 
 async def send_json(send: Send, status: int, document: object, headers: Mapping[str, str] | None = None) -> None:

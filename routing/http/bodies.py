@@ -7,7 +7,7 @@ from typing import IO, Any, cast
 
 from django.conf import settings
 
-from routing.http.asgi import AsgiScope, ClientLeft, Receive, header
+from routing.http.asgi import AsgiScope, ClientLeft, Receive, client_left, header
 from routing.http.body_memory import MAX_WEIGHT, BodyMemory
 from routing.http.body_weight import Scale, rough_weight
 from routing.http.errors import Refusal
@@ -39,7 +39,7 @@ async def read_body(scope: AsgiScope, receive: Receive) -> bytes:
         return body
     try:
         with SpooledTemporaryFile(dir=str(settings.DATA_DIR)) as file:
-            return await _read_through(file, message, receive, memory, request)
+            return await _read_through(file, message, receive, memory, request, client_left(scope))
     except OSError:  # The disk is full.
         raise _no_room() from None
 
@@ -50,6 +50,7 @@ async def _read_through(
     receive: Receive,
     memory: BodyMemory,
     request: asyncio.Task[object],
+    left: asyncio.Future[None],
 ) -> bytes:
     size, deadline = 0, asyncio.get_running_loop().time() + UPLOAD_TIMEOUT_S
     try:
@@ -68,7 +69,7 @@ async def _read_through(
             message = await _receive_by(deadline, receive)
         weight = await _weigh(file, size, memory)
         if not memory.lend(request, weight):
-            await _wait_for_room(memory, request, weight, receive)
+            await _wait_for_room(memory, request, weight, left)
         file.seek(0)
         return file.read()
     finally:
@@ -108,16 +109,15 @@ async def _weigh(file: IO[bytes], size: int, memory: BodyMemory) -> int:
     return scale.weight
 
 
-async def _wait_for_room(memory: BodyMemory, request: asyncio.Task[object], weight: int, receive: Receive) -> None:
-    left = asyncio.ensure_future(receive())  # With the body read, this returns only when the client has left.
+async def _wait_for_room(
+    memory: BodyMemory, request: asyncio.Task[object], weight: int, left: asyncio.Future[None]
+) -> None:
     try:
         async with asyncio.timeout(ROOM_TIMEOUT_S):
             if not await memory.lend_before(request, weight, left):
                 raise ClientLeft
     except TimeoutError:
         raise _no_room() from None
-    finally:
-        left.cancel()
 
 
 def _limit_size(size: int) -> None:

@@ -8,7 +8,6 @@ from itertools import pairwise
 from math import cos, tau
 from typing import Any
 
-import uvicorn
 from django.utils import timezone
 
 from feedback.alerts.job import watch
@@ -23,6 +22,7 @@ from routing.models import LanguageModel, Task
 from slarconsole.demo.applications import Applications, configuration
 from slarconsole.demo.background import Background
 from slarconsole.server.serving import address_of, listen
+from slarconsole.server.web_server import web_server
 
 AUTHOR = "the demo"
 BURST, VISITS_PER_BURST = timedelta(hours=1), 18  # Requests that arrive together take far less time.
@@ -49,7 +49,7 @@ def write_history(
 
 @contextmanager
 def _gateway(applications: Applications, background: Background) -> Iterator[None]:
-    server = uvicorn.Server(uvicorn.Config("slarconsole.asgi:application", log_config=None, access_log=False))
+    server = web_server()
     with listen("127.0.0.1", 0) as listener:
         background.run(applications.connect(address_of(listener)))
         serving = background.start(server.serve([listener]))

@@ -1,7 +1,6 @@
 """Sends each request to the lightest application that can serve it, and owns the process's runtime."""
 
 import asyncio
-from contextlib import suppress
 from typing import Any
 
 from django.urls import path as url_path
@@ -11,7 +10,7 @@ from feedback.api.metrics import metrics
 from routing.api.handler import ApiHandler
 from routing.decide.service import DecisionService
 from routing.gateway.app import gateway
-from routing.http.asgi import App, AsgiScope, ClientLeft, Receive, Send, refusing, send_json, with_send_timeout
+from routing.http.asgi import App, AsgiScope, Receive, Send, refusing, send_json
 from routing.http.body_memory import BodyMemory
 from routing.process.runtime import Runtime, runtime_of
 from routing.upstream.endpoints import Endpoints
@@ -27,8 +26,7 @@ class Dispatcher:
         if scope["type"] == "lifespan":
             await _lifespan(scope, receive, send)
         elif app := self._app_for(scope["path"]):
-            with suppress(ClientLeft):
-                await app(scope, receive, with_send_timeout(send))
+            await app(scope, receive, send)
         else:
             await self._pages(scope, receive, send)
 

@@ -5,20 +5,17 @@ import socket
 import threading
 
 import httpx
-import uvicorn
 
 from routing.models import ApiKey
+from slarconsole.server.web_server import web_server
 from tests.support.waiting import eventually
 
 
 class Web:
     def __init__(self):
-        from slarconsole.asgi import application
-
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
-        config = uvicorn.Config(application, lifespan="on", log_config=None, ws="none", timeout_graceful_shutdown=2)
-        self._server = uvicorn.Server(config)
+        self._server = web_server(grace_s=2)
         self._thread = threading.Thread(target=self._server.run, args=([self._socket],), daemon=True)
         self._clients = []
         self._thread.start()

@@ -4,15 +4,13 @@ from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
 from typing import Any
 
-import uvicorn
 from django.core.management import BaseCommand
 
 from slarconsole.server.serving import add_address_arguments, calm_garbage_collector, listen, web_commands
 from slarconsole.server.supervisor import Supervisor
+from slarconsole.server.web_server import web_server
 
-STREAM_GRACE_S = 30
 OPEN_FILES = 65_536
-KEEP_ALIVE_S = 75  # Longer than clients and proxies keep an idle connection, so they never send on a closing one.
 
 
 def _allow_many_connections() -> None:
@@ -37,16 +35,6 @@ class Command(BaseCommand):
             Supervisor(web_commands(listener, workers), shared_fds=[listener.fileno()]).run()
             return
         _allow_many_connections()
-        config = uvicorn.Config(
-            "slarconsole.asgi:application",
-            lifespan="on",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_S,
-            timeout_graceful_shutdown=STREAM_GRACE_S,
-        )
-        config.load()
+        server = web_server()
         calm_garbage_collector()
-        uvicorn.Server(config).run(sockets=[listener])
+        server.run(sockets=[listener])

@@ -1,6 +1,7 @@
 import gc
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlsplit
@@ -10,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routing.api.handler import ApiRequest
-from routing.http import asgi, bodies, body_memory
+from routing.http import bodies, body_memory
 from routing.http.body_weight import Scale
 from routing.models import Decision
+from slarconsole.server import web_server
 from tests.support.chat import outcome_of, user
 from tests.support.making import edit
-from tests.support.provider import Gate, after, chunk, streams
+from tests.support.provider import Gate, after, chunk, says, streams
 from tests.support.waiting import eventually
 
 CHAT = "/v1/chat/completions"
@@ -150,7 +152,7 @@ def test_values_are_counted_wherever_the_pieces_end(document, step):
 def test_a_client_that_stops_reading_loses_its_slot_and_its_cost_is_logged(
     memory, api, web, provider, small, monkeypatch
 ):
-    monkeypatch.setattr(asgi, "SEND_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(web_server, "SEND_TIMEOUT_S", 0.2)
     edit(small, max_concurrency=1)
     web.refresh()
     provider.script("small", streams(*[chunk(content="word " * 50_000)] * 100, Gate()))
@@ -159,3 +161,20 @@ def test_a_client_that_stops_reading_loses_its_slot_and_its_cost_is_logged(
         assert (outcome.abandoned, outcome.failed, outcome.cost_usd > 0) == (True, False, True)
         eventually(lambda: provider.calls[0].hung_up)
         assert api.post(CHAT, json=SHORT).status_code == 200
+
+
+def test_a_client_that_reads_slowly_gets_all_of_a_large_reply(memory, api, provider, monkeypatch):
+    monkeypatch.setattr(web_server, "SEND_TIMEOUT_S", 0.5)
+    provider.script("small", says(text := "word " * 4_000_000))
+    with api.stream("POST", CHAT, json=SHORT) as reply:
+        pieces = [time.sleep(0.05) or piece for piece in reply.iter_bytes(2**19)]
+    assert json.loads(b"".join(pieces))["choices"][0]["message"]["content"] == text
+
+
+@pytest.mark.parametrize("body", [SHORT, WITH_IMAGE], ids=["short", "large"])
+def test_the_call_ends_when_its_client_leaves(memory, api, provider, body):
+    provider.script("small", after(Gate()))
+    with begin(api, body):
+        eventually(lambda: provider.calls)
+    eventually(lambda: provider.calls[0].hung_up)
+    assert outcome_of(eventually(Decision.objects.first).pk).abandoned

@@ -1,0 +1,67 @@
+"""Uvicorn as the application needs it: it tells when a client has left, and drops one that stops reading."""
+
+import asyncio
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+KEEP_ALIVE_S = 75  # Longer than clients and proxies keep an idle connection, so they never send on a closing one.
+SEND_TIMEOUT_S = 30
+STREAM_GRACE_S = 30
+
+
+class ClientConnection(HttpToolsProtocol):
+    """Done here, neither costs a request anything until it happens."""
+
+    _stall_check: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._left = self.loop.create_future()
+        self.app_state = self.app_state | {"client_left": self._left}
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._left.set_result(None)
+        self._end_stall_check()
+        super().connection_lost(exc)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if not self.pipeline:  # A large body pauses reading, and only a read shows that the client has left.
+            self.flow.resume_reading()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._drop_if_stalled(None)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._end_stall_check()
+
+    def _drop_if_stalled(self, unsent_before: int | None) -> None:
+        """Or it would hold a model's slot and its body's memory for ever."""
+        if (unsent := self.transport.get_write_buffer_size()) == unsent_before:
+            self.transport.abort()
+        else:
+            self._stall_check = self.loop.call_later(SEND_TIMEOUT_S, self._drop_if_stalled, unsent)
+
+    def _end_stall_check(self) -> None:
+        if self._stall_check:
+            self._stall_check.cancel()
+
+
+def web_server(grace_s: int = STREAM_GRACE_S) -> uvicorn.Server:
+    """`grace_s`: how long open requests may go on once it is told to stop."""
+    config = uvicorn.Config(
+        "slarconsole.asgi:application",
+        http=ClientConnection,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_graceful_shutdown=grace_s,
+    )
+    config.load()
+    return uvicorn.Server(config)
