@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 from zlib import crc32
 
@@ -33,14 +34,25 @@ def count_words(text: str) -> bytes:
     >>> len(count_words("to be or not to be"))
     8
     """
+    return count_words_of([text])[0]
+
+
+def count_words_of(texts: Sequence[str]) -> list[bytes]:
+    """`count_words` of each of up to a million texts, in one pass."""
+    hashes = [np.fromiter(map(crc32, words), np.uint32, len(words)) for words in map(_words_in, texts)]
+    starts = np.arange(len(texts) + 1, dtype=np.uint32) << BUCKET_BITS
+    in_texts = starts[:-1].repeat(list(map(len, hashes))) | np.concatenate(hashes) & (BUCKETS - 1)
+    found, counts = np.unique(in_texts, return_counts=True)
+    codes = (np.minimum(counts, MAX_COUNT) << BUCKET_BITS | found & (BUCKETS - 1)).astype(_CODE)
+    return [codes[start:end].tobytes() for start, end in pairwise(found.searchsorted(starts).tolist())]
+
+
+def _words_in(text: str) -> list[bytes]:
     if len(text) > 2 * KEPT_CHARS:
         text = f"{text[:KEPT_CHARS]} {text[-KEPT_CHARS:]}"
     if not text.isascii():
         text = " ".join(_UNSPACED_SCRIPT.split(text))
-    words = text.lower().encode(errors="replace").translate(_FOLD).split()
-    counts = np.bincount(np.fromiter(map(crc32, words), np.int64, len(words)) & (BUCKETS - 1))
-    buckets = (counts > 0).nonzero()[0]
-    return (np.minimum(counts[buckets], MAX_COUNT) << BUCKET_BITS | buckets).astype(_CODE).tobytes()
+    return text.lower().encode(errors="replace").translate(_FOLD).split()
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,15 @@ import numpy as np
 CONTAINER_BYTES = 240
 ENTRY_BYTES = 100
 WIDEST_CHAR_BYTES = 4
+SHORT_BYTES = 16_384  # Up to here NumPy's calls cost more than they save.
+
+_NOT_STRUCTURE = bytes(range(256)).translate(None, b"{[,")
 
 
 def _containers_and_commas(text: bytes) -> tuple[int, int]:
+    if len(text) <= SHORT_BYTES:
+        marks = text.translate(None, _NOT_STRUCTURE)
+        return len(marks) - (commas := marks.count(b",")), commas
     codes = np.frombuffer(text, np.uint8)
     return int(np.count_nonzero(codes | 0x20 == ord("{"))), int(np.count_nonzero(codes == ord(",")))  # "[" | 0x20 too.
 

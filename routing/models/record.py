@@ -1,4 +1,6 @@
 from functools import cache
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 from django.db import models
@@ -21,9 +23,10 @@ class Record(models.Model):
 
     def __init__(self, *values: Any, **fields: Any) -> None:
         defaults = _defaults(type(self))
-        if not values and fields.keys() <= defaults.keys():
-            self.__dict__ = {**defaults, **fields, "_state": ModelState()}
-        elif not fields and len(values) == len(defaults) and not any(value is DEFERRED for value in values):
+        if not values and len(own := defaults | fields) == len(defaults):
+            own["_state"] = ModelState()
+            self.__dict__ = own
+        elif not fields and len(values) == len(defaults) and not any(map(is_, values, repeat(DEFERRED))):
             self.__dict__ = dict(zip(defaults, values, strict=True), _state=ModelState())
         else:
             super().__init__(*values, **fields)

@@ -1,6 +1,6 @@
 """Reads messages in the format of Chat Completions. Nothing in one is trusted to have its shape."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from routing.prompts.messages import Message, Role, ToolCall
@@ -30,7 +30,7 @@ def read_message(message: Mapping[str, Any]) -> Message:
         (
             _ROLES.get(role, "user") if type(role) is str else "user",
             content if type(content) is str else _parts_text(content) if content else "",
-            _calls_of(message) if "tool_calls" in message or "function_call" in message else (),
+            calls_of(message) if "tool_calls" in message or "function_call" in message else (),
             call_id if call_id is None else str(call_id),
         ),
     )
@@ -46,15 +46,14 @@ def _parts_text(content: Any) -> str:
     return "\n\n".join(texts)
 
 
-def _calls_of(message: Mapping[str, Any]) -> list[ToolCall] | tuple[()]:
-    calls = message.get("tool_calls")
-    if isinstance(calls, list) and calls:
-        return [_call(call if isinstance(call, dict) else {}) for call in calls]
-    return [_call({"function": function})] if (function := message.get("function_call")) else ()
-
-
-def _call(call: Mapping[str, Any]) -> ToolCall:
-    function = call.get("function") or call.get("custom")
-    function = function if isinstance(function, dict) else {}
-    arguments = function.get("arguments") or function.get("input") or ""
-    return _new(ToolCall, (str(call.get("id") or ""), str(function.get("name") or ""), str(arguments)))
+def calls_of(message: Mapping[str, Any]) -> Sequence[ToolCall]:
+    if not (type(calls := message.get("tool_calls")) is list and calls):
+        calls = [{"function": function}] if (function := message.get("function_call")) else ()
+    read = []
+    for call in calls:
+        call = call if type(call) is dict else {}
+        function = call.get("function") or call.get("custom")
+        function = function if type(function) is dict else {}
+        arguments = function.get("arguments") or function.get("input") or ""
+        read.append(_new(ToolCall, (f"{call.get('id') or ''}", f"{function.get('name') or ''}", f"{arguments}")))
+    return tuple(read)

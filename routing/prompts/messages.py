@@ -47,7 +47,10 @@ def transcript(messages: Sequence[Message]) -> str:
 
 def last_reply(messages: Sequence[Message]) -> int | None:
     """The place of the assistant's last message."""
-    return next((at for at in reversed(range(len(messages))) if messages[at].role == "assistant"), None)
+    for at in range(len(messages) - 1, -1, -1):
+        if messages[at].role == "assistant":
+            return at
+    return None
 
 
 def continued_reply(messages: Sequence[Message]) -> int | None:

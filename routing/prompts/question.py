@@ -85,8 +85,10 @@ class QuestionReader:
         return recurring
 
     def _choose(self, paragraphs: list[_Paragraph]) -> list[_Paragraph]:
+        if len(paragraphs) < 2:
+            return paragraphs
         sizes = [sum(map(len, paragraph.pieces)) for paragraph in paragraphs]
-        if len(paragraphs) < 2 or (sum(sizes) <= PLAIN_CHARS and not any(each.label for each in paragraphs)):
+        if sum(sizes) <= PLAIN_CHARS and not any(each.label for each in paragraphs):
             return paragraphs
         usual = median(sizes)
         # A corpus gives the same passage to many questions.
@@ -107,9 +109,9 @@ def _pieces(text: str) -> list[str]:
     pieces: list[str] = []
     for line in text.split("\n"):
         if len(line) > LONG_LINE_CHARS:
-            broken = (
-                line.strip().replace(". ", ".\n").replace("? ", "?\n").replace("! ", "!\n")
-            )  # Quicker than a regex.
+            broken = line.strip()
+            for mark in ".?!":  # Quicker than a regex, and one character is found far sooner than two.
+                broken = broken.replace(f"{mark} ", f"{mark}\n") if mark in broken else broken
             pieces += filter(None, broken.split("\n"))
         else:
             pieces.append(line.strip())
