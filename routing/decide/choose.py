@@ -15,7 +15,7 @@ from routing.engine.cascade.drafts import NOBODY
 from routing.engine.cascade.review import Drafting
 from routing.engine.inputs import Requests
 from routing.engine.policy import Choices, Policy
-from routing.engine.words import WORD_FORMAT, count_words, stack_words
+from routing.engine.words import WORD_FORMAT, count_words_of, stack_words
 from routing.ids import new_decision_id
 from routing.models import Decision, LanguageModel, PromptText, Reason, Task
 from routing.models.decision import CANDIDATE, SAFE_RATES
@@ -99,7 +99,7 @@ def _stronger_choice(ask: Ask, rejected: int, predicted: Sequence[float], score:
 
 def _after_rejections(live: LiveTask, asks: Sequence[Ask], allowed: Bools) -> tuple[Bools, Ints]:
     """A model that has had a request gets it again only if no other can take it."""
-    places = {model.pk: at for at, model in enumerate(live.pool)}
+    places = live.places
     untried = allowed & ~np.array([[pk in (ask.passed_over or ()) for pk in places] for ask in asks])
     rejected = [places.get(ask.passed_over[0], NOBODY) if ask.passed_over else NOBODY for ask in asks]
     return np.where(untried.any(axis=1, keepdims=True), untried, allowed), np.array(rejected)
@@ -160,13 +160,13 @@ def _prompt_text(decision: Decision, ask: Ask) -> PromptText:
 
 def decide(live: LiveTask, asks: Sequence[Ask], *, now: datetime, rng: np.random.Generator) -> list[Decided]:
     task, pool, policy, safe = live.task, live.pool, live.policy, live.terms.safe
-    words = [count_words(ask.text) for ask in asks]
+    words = count_words_of([ask.text for ask in asks])
     older = (
-        None if policy.word_format == WORD_FORMAT else [count_words(transcript(a.conversation_so_far)) for a in asks]
+        None if policy.word_format == WORD_FORMAT else count_words_of([transcript(a.conversation_so_far) for a in asks])
     )
     choices, faulty = _choose(live, asks, older or words, rng)
     calls, tokens = policy.habits.calls.tolist(), np.array(choices.tokens).transpose(1, 2, 0).tolist()
-    pinned = next((at for at, model in enumerate(pool) if model.pk == task.pinned_model_id), None)
+    pinned = live.places.get(task.pinned_model_id or 0)
     identities = [(model.pk, model.revision) for model in pool]
     shared = {
         "created_at": now,

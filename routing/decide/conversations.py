@@ -106,7 +106,7 @@ class Conversation:
             ask.may_explore = False
         if not (remembered or self._home):
             return
-        places = {model.pk: at for at, model in enumerate(live.pool)}
+        places = live.places
         if self._repeat_key and self._repeat_key in remembered:
             rejected = LastRequest(*orjson.loads(remembered[self._repeat_key]))
             ask.regenerates, ask.outdoes = UUID(rejected.decision), places.get(rejected.model_id)
@@ -145,12 +145,14 @@ class Conversation:
         key = self._request_key(self._request.messages)
         return entries_for(last, {key: TOOL_CALL_KEPT_S if with_tools else PROMPT_CACHE_S})
 
-    def reply_entries(self, last: LastRequest, pool: Sequence[LanguageModel], call_id: str | None) -> list[Entry]:
+    def reply_entries(
+        self, last: LastRequest, model: LanguageModel, pool: Sequence[LanguageModel], call_id: str | None
+    ) -> list[Entry]:
         """What to remember of a delivered reply. `call_id` is that of its first tool call, if it has one."""
         kept = {key: REQUEST_KEPT_S for key in (self._named_key, self._repeat_key) if key}
         if call_id is not None:
             kept |= dict.fromkeys(self._reply_keys(self._request.messages, call_id), TOOL_CALL_KEPT_S)
-        elif _worth_a_cache(last, pool) or any(len(model.endpoints) > 1 for model in pool if model.pk == last.model_id):
+        elif _worth_a_cache(last, pool) or len(model.endpoints) > 1:
             kept |= dict.fromkeys(self._reply_keys(self._request.messages, None), PROMPT_CACHE_S)
         return entries_for(last, kept)
 

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from math import inf
 
 from routing.decide.choose import Ask
 from routing.http.errors import Refusal
-from routing.models import LanguageModel
 from routing.process.config_cache import LiveTask
 from routing.process.limits import SHARE_EVERY_S, Limits
 from routing.prompts.request import RouterRequest
 from routing.upstream.client import Endpoint
-from routing.upstream.endpoints import Endpoints
+from routing.upstream.endpoints import Endpoints, context_tokens_of
 from routing.upstream.protocols import PROTOCOLS
+
+Reach = Sequence[Sequence[Endpoint]]  # For each model of a pool, its endpoints that can take a request.
 
 TOOL_LOOP_WAIT_S = 5.0
 _ASKED_FOR = {
@@ -34,41 +36,42 @@ def allowed_ids(live: LiveTask, request: RouterRequest) -> list[int] | None:
 
 
 def eligible_models(
-    live: LiveTask, request: RouterRequest, allowed: list[int] | None, endpoints: Endpoints | None
+    live: LiveTask, request: RouterRequest, allowed: list[int] | None, reach: Reach | None
 ) -> list[bool]:
     """For each model of the pool, whether it is allowed, able, and has room. At least one is.
 
-    With `endpoints` the service will make the call, so a model's endpoint must also be able to take it.
+    With `reach` the service will make the call, and has already left out the models that are not allowed.
     """
-    models = [model for model in live.pool if allowed is None or model.pk in allowed]
-    if endpoints:
-        models = callable_models(live, request, models, endpoints)
+    if reach is None:
+        sizes = [each.context_tokens or inf if allowed is None or each.pk in allowed else 0 for each in live.pool]
+    else:
+        sizes = [context_tokens_of(some) or inf if some else 0 for some in reach]
     for ability in request.needs:
-        if not (models := [model for model in models if getattr(model, ability)]):
+        if not any(
+            sizes := [size if getattr(each, ability) else 0 for each, size in zip(live.pool, sizes, strict=True)]
+        ):
             raise _unsupported(*_ASKED_FOR[ability])
-    sizes = {model.pk: endpoints.context_tokens(model) if endpoints else model.context_tokens for model in models}
     # Clients often name a limit far above any real answer, so room for all of it is preferred and not required.
     for tokens in (request.input_tokens + max(request.max_output_tokens, 0), request.input_tokens):
-        if roomy := {pk for pk, size in sizes.items() if size is None or tokens <= size}:
-            return [model.pk in roomy for model in live.pool]
-    param, largest = request.params["input"], max(size or 0 for size in sizes.values())
+        if tokens <= max(sizes):
+            return [0 < size >= tokens for size in sizes]
+    param, largest = request.params["input"], max(sizes)
     message = f"{param}: about {request.input_tokens:,} tokens, but the largest context on offer holds {largest:,}."
     raise Refusal(400, "context_length_exceeded", message, param=param)
 
 
-def endpoints_for(request: RouterRequest, model: LanguageModel, endpoints: Endpoints) -> list[Endpoint]:
-    """Those of a model that can take the request."""
-    found = endpoints.of(model, request.protocol)
+def reach_of(live: LiveTask, request: RouterRequest, allowed: list[int] | None, endpoints: Endpoints) -> Reach:
+    """Raises Refusal unless some endpoint can take the request."""
+    reach = [
+        endpoints.of(each, request.protocol) if allowed is None or each.pk in allowed else [] for each in live.pool
+    ]
     if request.account:
-        found = [each for each in found if each.address.account == request.account]
-    return [each for each in found if each.quirks.many_choices] if request.many_choices else found
-
-
-def callable_models(
-    live: LiveTask, request: RouterRequest, models: list[LanguageModel], endpoints: Endpoints
-) -> list[LanguageModel]:
-    if able := [model for model in models if endpoints_for(request, model, endpoints)]:
-        return able
+        reach = [[each for each in some if each.address.account == request.account] for some in reach]
+    if request.many_choices:
+        reach = [[each for each in some if each.quirks.many_choices] for some in reach]
+    if any(reach):
+        return reach
+    models = [model for model in live.pool if allowed is None or model.pk in allowed]
     none = f"None of the models on offer in the task {live.task.slug!r}"
     if not any(endpoints.of(model) for model in models):
         message = f"{none} has a base URL for the gateway to call."
@@ -96,17 +99,21 @@ def _unsupported(what: str, param: str) -> Refusal:
     return Refusal(400, "unsupported_request", f"{param}: none of the models on offer supports {what}.", param=param)
 
 
-async def keep_available(ask: Ask, by_model: Sequence[Sequence[Endpoint]], limits: Limits) -> None:
+async def keep_available(ask: Ask, reach: Reach, limits: Limits) -> None:
     """Leave out the models that are full or resting. A request that must stay waits, and is tried even in a rest."""
     if ask.stays_on is not None:
         for _ in range(round(TOOL_LOOP_WAIT_S / SHARE_EVERY_S)):
-            if any(map(limits.has_room, by_model[ask.stays_on])):
+            if any(map(limits.has_room, reach[ask.stays_on])):
                 break
             await asyncio.sleep(SHARE_EVERY_S)
         else:
             ask.stays_on = None
-    free = [list(filter(limits.has_room, some)) if ok else [] for ok, some in zip(ask.eligible, by_model, strict=True)]
+    free, fit = [False] * len(reach), [False] * len(reach)
+    for at, some in enumerate(reach):
+        for endpoint in some if ask.eligible[at] else ():
+            if limits.has_room(endpoint):
+                free[at] = True
+                fit[at] |= at == ask.stays_on or not endpoint.breaker.resting
     if not any(free):
         raise all_busy()
-    fit = [any(at == ask.stays_on or not each.breaker.resting for each in some) for at, some in enumerate(free)]
-    ask.eligible = fit if any(fit) else list(map(bool, free))
+    ask.eligible = fit if any(fit) else free

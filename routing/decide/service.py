@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +12,11 @@ import numpy as np
 from routing import clock
 from routing.decide.choose import Ask, Decided, decide, safe_choice
 from routing.decide.conversations import Conversation, LastRequest
-from routing.decide.eligibility import allowed_ids, eligible_models, endpoints_for, keep_available
+from routing.decide.eligibility import Reach, allowed_ids, eligible_models, keep_available, reach_of
 from routing.decide.replacing import Rejected
 from routing.http.errors import Refusal
 from routing.log.database_threads import StoreUnavailable
+from routing.log.writer import LogWriter
 from routing.models import ApiKey, Reason
 from routing.process.config_cache import Caller, LiveTask
 from routing.process.limits import OverLimit
@@ -34,8 +35,21 @@ class Admitted:
     request: RouterRequest
     ask: Ask
     conversation: Conversation
-    endpoints: Endpoints | None  # Set where the service calls the model itself.
+    reach: Reach | None  # Set where the service calls the model itself.
     rejected: Rejected | None
+
+
+@dataclass(slots=True)
+class Logged:
+    """A decision's commit. It lingers, so as to share a write with others, until it is awaited."""
+
+    writer: LogWriter
+    done: asyncio.Future[None]
+
+    def __await__(self) -> Generator[Any, None, None]:
+        if not self.done.done():
+            self.writer.hurry()
+        return self.done.__await__()
 
 
 class DecisionService:
@@ -58,7 +72,8 @@ class DecisionService:
     ) -> Admitted:
         """Raises Refusal."""
         allowed = allowed_ids(live, request)
-        eligible = eligible_models(live, request, allowed, endpoints)
+        reach = reach_of(live, request, allowed, endpoints) if endpoints else None
+        eligible = eligible_models(live, request, allowed, reach)
         try:
             self._runtime.limits.admit(caller.key, self._runtime.config.spend)
         except OverLimit as over:
@@ -75,7 +90,7 @@ class DecisionService:
         ask = Ask(text, request.input_tokens, eligible, *ids, allowed, request.messages, question, request.repeated)
         ask.tags, ask.may_draft = request.tags, may_draft
         conversation = Conversation(caller, live.task.pk, request, sees_replies=endpoints is not None, home=home)
-        return Admitted(caller.key, live, request, ask, conversation, endpoints, rejected)
+        return Admitted(caller.key, live, request, ask, conversation, reach, rejected)
 
     async def route(self, requests: Sequence[Admitted]) -> list[Decided]:
         """Decide and commit. If nothing can be recorded, each request gets the safe model and is only counted."""
@@ -89,7 +104,7 @@ class DecisionService:
             self._runtime.limits.charge(admitted.key, decided.cost_usd, admitted.live.task.pk)
         return decisions
 
-    async def route_ahead(self, admitted: Admitted) -> tuple[Decided, asyncio.Future[None]]:
+    async def route_ahead(self, admitted: Admitted) -> tuple[Decided, Logged]:
         """Decide, and leave the commit running beside the call to the model. Await it before replying.
 
         After trouble with the store the commit comes first, so that it can still send the request to the safe model.
@@ -97,7 +112,7 @@ class DecisionService:
         runtime, logged = self._runtime, asyncio.get_running_loop().create_future()
         if runtime.writer.log_may_lag:
             logged.set_result(None)
-            return (await self.route([admitted]))[0], logged
+            return (await self.route([admitted]))[0], Logged(runtime.writer, logged)
         (decided,) = await self._decide([admitted])
 
         def finish(commit: asyncio.Future[None]) -> None:
@@ -107,8 +122,9 @@ class DecisionService:
             if not logged.cancelled():
                 logged.set_result(None)
 
-        runtime.writer.commit(decided.records).add_done_callback(finish)
-        return decided, logged
+        uncapped = admitted.key.monthly_cap_usd is None  # A cap counts a request from its commit.
+        runtime.writer.commit(decided.records, may_linger=uncapped).add_done_callback(finish)
+        return decided, Logged(runtime.writer, logged)
 
     async def _decide(self, requests: Sequence[Admitted]) -> list[Decided]:
         remembered = await self._runtime.cache.read([key for each in requests for key in each.conversation.keys])
@@ -116,9 +132,8 @@ class DecisionService:
             each.conversation.steer(each.ask, each.live, remembered)
             if each.rejected:
                 each.rejected.steer(each.ask)
-            if each.endpoints:
-                by_model = [endpoints_for(each.request, model, each.endpoints) for model in each.live.pool]
-                await keep_available(each.ask, by_model, self._runtime.limits)
+            if each.reach:
+                await keep_available(each.ask, each.reach, self._runtime.limits)
         results = [self._choose_soon(each.live, each.ask) for each in requests]
         return [await result for result in results]
 

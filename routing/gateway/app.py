@@ -1,9 +1,7 @@
 """The providers' own APIs, with a task's slug for the model. Bare ASGI: an open stream holds no thread."""
 
-import asyncio
 import re
 import time
-from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +13,7 @@ from routing.gateway.fallback import Fallback
 from routing.gateway.line import Line
 from routing.gateway.request import GatewayRequest, parse_request
 from routing.gateway.side_calls import count_tokens, serve_stored
-from routing.http.asgi import AsgiScope, ClientLeft, Receive, Send, header, refusing, secret_of, send_json
+from routing.http.asgi import AsgiScope, Receive, Send, header, refusing, secret_of, send_json, while_connected
 from routing.http.bodies import read_body
 from routing.http.errors import Refusal
 from routing.models import Scope
@@ -23,7 +21,6 @@ from routing.process.config_cache import Caller, LiveTask
 from routing.process.runtime import Runtime, runtime_of
 from routing.upstream.endpoints import endpoints_of
 from routing.upstream.protocols import CHAT, MESSAGES, PROTOCOLS, RESPONSES
-from routing.upstream.protocols.base import Protocol
 
 MODELS = "/v1/models"
 REPLIES = {f"/v1{each.path}": each for each in PROTOCOLS.values()}
@@ -45,8 +42,9 @@ async def _serve(scope: AsgiScope, receive: Receive, send: Send) -> None:
     caller = await runtime.caller(secret_of(scope) or header(scope, b"x-api-key").strip())
     caller.require(Scope.ROUTE)
     if protocol := REPLIES.get(path):
-        fallback = await _decide(scope, send, caller, protocol, await read_body(scope, receive))
-        await _while_connected(receive, fallback.run())
+        asked = parse_request(scope, protocol, await read_body(scope, receive))
+        fallback = await _decide(scope, send, caller, asked)
+        await while_connected(scope, fallback.run())
     elif protocol := COUNTS.get(path):
         asked = parse_request(scope, protocol, await read_body(scope, receive))
         live = await _live_task(runtime, caller, asked.body["model"])
@@ -54,7 +52,7 @@ async def _serve(scope: AsgiScope, receive: Receive, send: Send) -> None:
         await count_tokens(send, endpoints_of(scope), live, asked, path[path.rindex("/") :])
     elif stored := STORED.fullmatch(path):
         await read_body(scope, receive)
-        await _while_connected(receive, serve_stored(scope, send, caller, *stored.groups()))
+        await while_connected(scope, serve_stored(scope, send, caller, *stored.groups()))
     elif path == MODELS:
         await runtime.refresh()
         reachable = [_described(live) for live in runtime.config.live.values() if caller.reaches(live.task.pk)]
@@ -107,8 +105,8 @@ async def _bind(scope: AsgiScope, caller: Caller, live: LiveTask, asked: Gateway
     return home
 
 
-async def _decide(scope: AsgiScope, send: Send, caller: Caller, protocol: Protocol, raw: bytes) -> Fallback:
-    began, runtime, asked = time.monotonic(), runtime_of(scope), parse_request(scope, protocol, raw)
+async def _decide(scope: AsgiScope, send: Send, caller: Caller, asked: GatewayRequest) -> Fallback:
+    began, runtime = time.monotonic(), runtime_of(scope)
     live = await _live_task(runtime, caller, asked.body["model"])
     home = await _bind(scope, caller, live, asked)
     service, endpoints = service_of(scope), endpoints_of(scope)
@@ -118,27 +116,8 @@ async def _decide(scope: AsgiScope, send: Send, caller: Caller, protocol: Protoc
     may_draft, last = live.task.cascade and asked.may_draft(live.task), home.last if home else None
     admitted = service.admit(caller, live, asked.request, endpoints, last, rejected=rejected, may_draft=may_draft)
     decided, logged = await service.route_ahead(admitted)
-    line = Line(send, protocol, decision_id := str(decided.decision.id), logged)
+    line = Line(send, asked.protocol, decision_id := str(decided.decision.id), logged)
     line.resumes = bool(asked.request.previous_response)
-    calls = Calls(endpoints, runtime.limits, live, asked, decision_id, admitted.conversation.warm, line.name)
+    reach, warm = admitted.reach or (), admitted.conversation.warm
+    calls = Calls(endpoints, reach, runtime.limits, live, asked, decision_id, warm, line.name)
     return Fallback(runtime, admitted, decided, logged, calls, line, began)
-
-
-async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
-    """Cancel `work` if the client leaves."""
-    serving: asyncio.Task[Any] | None = asyncio.current_task()
-
-    async def watch() -> None:
-        await receive()  # With the body read, this returns only when the client has left or has its reply.
-        if serving:
-            serving.cancel()
-
-    watcher = asyncio.create_task(watch())
-    try:
-        await work
-    except asyncio.CancelledError:
-        if watcher.done():
-            raise ClientLeft from None
-        raise
-    finally:
-        serving = None

@@ -53,7 +53,7 @@ async def _check(calls: Calls, suspect: Relay) -> None:
         logger.warning("%s is rested at %s: it refuses even a plain question", endpoint.model.name, endpoint.label)
 
 
-def verdict_on(failed: Sequence[Relay], *, tied: bool) -> Relay:
+def failure_to_report(failed: Sequence[Relay], *, tied: bool) -> Relay:
     """Of calls that all failed, the one that the client hears of. What every model refuses gets the first refusal."""
     refusals, outages = [each for each in failed if each.declined], [each for each in failed if not each.declined]
     agreed = len({each.endpoint.model.pk for each in refusals}) > 1 and not tied

@@ -1,11 +1,10 @@
 """The calls that one request makes: through a model's endpoints, and down the ranking until a reply is usable."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from routing.decide.eligibility import endpoints_for
+from routing.decide.eligibility import Reach
 from routing.gateway.relay import Forward, Relay
 from routing.gateway.request import GatewayRequest
 from routing.models import LanguageModel
@@ -17,14 +16,13 @@ from routing.upstream.endpoints import Endpoints, next_endpoint
 from routing.upstream.failures import Failure, Fault
 from routing.upstream.flaws import ending_flaw, flaw_in
 
-logger = logging.getLogger(__name__)
-
 MAX_DECLINING_MODELS = 3  # Once this many have refused a request or botched it, the fault is taken to be its own.
 
 
 @dataclass(slots=True)
 class Calls:
     endpoints: Endpoints
+    reach: Reach
     limits: Limits
     live: LiveTask
     asked: GatewayRequest
@@ -62,8 +60,8 @@ class Calls:
         )
         return next(elsewhere, untried[0])
 
-    def _of(self, model: LanguageModel) -> list[Endpoint]:
-        return endpoints_for(self.asked.request, model, self.endpoints)
+    def _of(self, model: LanguageModel) -> Sequence[Endpoint]:
+        return self.reach[self.live.places[model.id]]
 
     async def call(
         self, model: LanguageModel, forward: Forward | None = None, *, logprobs: bool = False
@@ -110,25 +108,23 @@ class Calls:
         relay = Relay(endpoint, call, asked.protocol.reply(asked.body, self.reply_id), expected)
         self.made.append(relay)
         self.on_call(endpoint.model)
-        endpoint.breaker.calling()
-        self.limits.count_call(endpoint, 1)
         try:
-            await relay.receive(forward)
+            with self.limits.calling(endpoint):
+                await self._receive(relay, forward)
         except Failure as failure:
-            self._failed(relay, failure.bare())
+            relay.failure, relay.blamed = failure.bare(), failure.fault.value.blames_model
+            relay.lasting = failure.fault is Fault.MISCONFIGURED and endpoint.breaker.resting
             return relay
-        finally:
-            self.limits.count_call(endpoint, -1)
         shape = asked.protocol.format_of(asked.body)
         relay.flaw = ending_flaw(relay.reply) if relay.forwarded else flaw_in(relay.reply, shape)
         if relay.reply.begun or not relay.flaw:
             endpoint.breaker.answered()
         return relay
 
-    def _failed(self, relay: Relay, failure: Failure) -> None:
-        if failure.own_status == 404 and self.asked.request.is_bound:  # It may lack only what the request names.
-            failure.fault = Fault.REFUSED
-        relay.failure, relay.blamed, endpoint = failure, failure.fault.value.blames_model, relay.endpoint
-        if relay.blamed and endpoint.breaker.failed(failure.retry_after_s):
-            logger.warning("%s is rested at %s: %s", endpoint.model.name, endpoint.label, failure.fault.value.label)
-        relay.lasting = failure.fault is Fault.MISCONFIGURED and endpoint.breaker.resting
+    async def _receive(self, relay: Relay, forward: Forward | None) -> None:
+        try:
+            await relay.receive(forward)
+        except Failure as failure:
+            if failure.own_status == 404 and self.asked.request.is_bound:  # It may lack only what the request names.
+                failure.fault = Fault.REFUSED
+            raise

@@ -12,9 +12,9 @@ from routing.decide.bindings import Homes, binding_records, cache_entries, homes
 from routing.decide.choose import Decided
 from routing.decide.conversations import LastRequest
 from routing.decide.eligibility import all_busy
-from routing.decide.service import Admitted
+from routing.decide.service import Admitted, Logged
 from routing.engine.costs import Tokens
-from routing.gateway.blame import assign_blame, verdict_on
+from routing.gateway.blame import assign_blame, failure_to_report
 from routing.gateway.call_errors import error_records
 from routing.gateway.calls import Calls
 from routing.gateway.cascade import Cascade
@@ -35,7 +35,7 @@ class Fallback:
     runtime: Runtime
     admitted: Admitted
     decided: Decided
-    decision_logged: asyncio.Future[None]
+    decision_logged: Logged
     calls: Calls
     line: Line
     began: float  # time.monotonic()
@@ -101,15 +101,18 @@ class Fallback:
         entries = cache_entries(homes := homes_of(admitted.key, admitted.request, reply, last))
         if reply.finished:
             self._homes = homes
-            entries += admitted.conversation.reply_entries(last, admitted.live.pool, reply.call_id)
-        await self.runtime.cache.write(entries)
+            entries += admitted.conversation.reply_entries(
+                last, relay.endpoint.model, admitted.live.pool, reply.call_id
+            )
+        if entries:
+            await self.runtime.cache.write(entries)
 
     async def _refuse(self) -> None:
         if not (made := self.calls.made):
             busy = all_busy()
             await self.line.fail(busy.status, busy.body["error"], busy.headers)
             return
-        told = verdict_on(made, tied=self._tied)
+        told = failure_to_report(made, tied=self._tied)
         assert told.failure
         self.line.name(told.endpoint.model)
         # We have retried already, and an SDK's retries would multiply ours.
@@ -122,21 +125,21 @@ class Fallback:
         """The one that the outcome is about: the reply's, or the one that the client left, or the one it hears of."""
         if self._relay or not (made := self.calls.made):
             return self._relay
-        return verdict_on(made, tied=self._tied) if all(each.failure for each in made) else made[-1]
+        return failure_to_report(made, tied=self._tied) if all(each.failure for each in made) else made[-1]
 
     def _outcome(self, relay: Relay | None, model: LanguageModel) -> Outcome:
         usage, made = relay.usage if relay else TokenCounts(Tokens(0, 0)), self.calls.made
         failed = bool(relay and relay.failure and (relay.blamed or relay.forwarded))
-        sent = self._relay if not self.decision_logged.cancelled() else None
+        sent = self._relay if not self.decision_logged.done.cancelled() else None
         first_sent_at = sent.first_sent_at if sent else None
-        further = [each.as_further_call() for each in (*made, *self.calls.checks) if each is not relay]
+        further = [each.as_further_call() for each in made + self.calls.checks if each is not relay] + self.calls.paid
         return Outcome(
             decision_id=self.decided.decision.id,
             reported_at=clock.now(),
             model_id=model.pk,
             failed=failed,
             abandoned=not (failed or (sent and sent.reply.finished)),
-            failed_models=list(dict.fromkeys(each.endpoint.model.pk for each in made if each.blamed)),
+            failed_models=list({each.endpoint.model.pk: None for each in made if each.blamed}),
             called_tools=bool(sent and sent.reply.call_id is not None),
             input_tokens=int(usage.tokens.input),
             output_tokens=int(usage.tokens.output),
@@ -144,7 +147,7 @@ class Fallback:
             cache_write_tokens=int(usage.tokens.written),
             cache_write_lifetimes=usage.lifetimes,
             usage_estimated=usage.estimated,
-            stored_further_calls=[call.as_json() for call in (*further, *self.calls.paid) if any(call.tokens)] or None,
+            stored_further_calls=[call.as_json() for call in further if any(call.tokens)] or None,
             latency_ms=1000 * (time.monotonic() - self.began),
             first_token_ms=first_sent_at and 1000 * (first_sent_at - self.began),
         )

@@ -1,11 +1,12 @@
 """The connection to the client of one decided request."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Awaitable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from routing.http.asgi import ClientLeft, Send, send_reply, start_reply
+from routing.http.asgi import Send, send_reply, start_reply
 from routing.models import LanguageModel
 from routing.upstream.protocols.base import Protocol
 from routing.upstream.sse import write_json
@@ -15,10 +16,15 @@ KEEP_ALIVE_S = 10.0  # The longest that a stream is silent. Proxies commonly cut
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
 
+@lru_cache(maxsize=1024)
+def _header_value(name: str) -> str:
+    return quote(name, _PRINTABLE)
+
+
 class Line:
     """Nothing is sent on it before the decision is committed."""
 
-    def __init__(self, send: Send, protocol: Protocol, decision_id: str, logged: asyncio.Future[None]) -> None:
+    def __init__(self, send: Send, protocol: Protocol, decision_id: str, logged: Awaitable[None]) -> None:
         self._send, self._protocol, self._logged = send, protocol, logged
         self._headers = dict.fromkeys(("x-slar-decision", "x-request-id", "request-id"), decision_id)
         self.resumes = False  # The request continues a stored reply.
@@ -28,18 +34,14 @@ class Line:
         self._ping: asyncio.Task[None] | None = None
 
     def name(self, model: LanguageModel) -> None:
-        self._headers["x-slar-model"] = quote(model.name, _PRINTABLE)
+        self._headers["x-slar-model"] = _header_value(model.name)
 
     def keep_alive(self) -> None:
         """For a stream, until `close`."""
         if self._quiet and (self._ping is None or self._ping.done()):
-            self._ping = asyncio.create_task(self._send_ping())
+            self._ping = asyncio.create_task(self._write(b": keep-alive\n\n", more=True))
         self._quiet = self._timer is not None
         self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE_S / 2, self.keep_alive)
-
-    async def _send_ping(self) -> None:
-        with suppress(ClientLeft):  # The next write finds that out too.
-            await self._write(b": keep-alive\n\n", more=True)
 
     def close(self) -> None:
         for pending in (self._timer, self._ping):

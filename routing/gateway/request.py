@@ -19,25 +19,26 @@ from routing.upstream.client import Call
 from routing.upstream.protocols.base import Protocol
 
 PASSED_QUERY = {"beta", "include", "include[]", "stream", "starting_after", "after", "limit", "order"}
+_ID_HEADERS = ("X-Slar-Reference", "X-Slar-Conversation", "X-Slar-User", "X-Slar-Replaces")
+_OTHER_HEADERS = ("X-Slar-Trace-Seed", "X-Slar-Tags", "X-Slar-Allow", "X-Slar-Question")
+_HEADERS = {
+    name.lower().encode(): name for name in (*_ID_HEADERS, *_OTHER_HEADERS, "traceparent", "x-stainless-retry-count")
+}
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 
 
 @dataclass(slots=True)
 class GatewayRequest:
     protocol: Protocol
-    body: dict[str, Any]  # As the client sent it.
+    body: dict[str, Any]  # As the client sent it, with its messages and tools written out.
     call: Call  # As endpoints get it.
     request: RouterRequest
+    acts: bool  # At the provider, so it is never sent again for a better reply, or in a trial.
     replaces: str | None = None
 
     @property
     def streams(self) -> bool:
         return bool(self.body.get("stream"))
-
-    @property
-    def acts(self) -> bool:
-        """At the provider, so it is never sent again for a better reply, or in a trial."""
-        return self.protocol.acts(self.body)
 
     def may_draft(self, task: Task) -> bool:
         """A request that offers tools may turn out to be a step, and no step is made twice."""
@@ -71,7 +72,7 @@ def _checked_body(protocol: Protocol, raw: bytes) -> dict[str, Any]:
 
 
 def _written(body: dict[str, Any]) -> dict[str, Any]:
-    """Its messages and tools are written out once, however many endpoints get them."""
+    """Its messages and tools are written out once, however many endpoints get them, and take less memory so."""
     try:
         large = {
             name: orjson.Fragment(orjson.dumps(body[name])) for name in ("messages", "input", "tools") if name in body
@@ -88,58 +89,64 @@ def call_of(scope: AsgiScope, protocol: Protocol, body: dict[str, Any]) -> Call:
     for name in protocol.passed_headers:
         if value := b",".join([value for key, value in scope["headers"] if key == name.encode()]):
             headers[name] = value.decode("ascii", errors="ignore")
-    given = parse_qsl(query.decode("latin-1")) if (query := scope["query_string"]) else []
-    return Call(protocol, body, headers, [(name, value) for name, value in given if name in PASSED_QUERY])
+    if not (query := scope["query_string"]):
+        return Call(protocol, body, headers)
+    return Call(
+        protocol, body, headers, [pair for pair in parse_qsl(query.decode("latin-1")) if pair[0] in PASSED_QUERY]
+    )
 
 
-def _header(headers: dict[bytes, bytes], name: str) -> str:
-    return headers.get(name.lower().encode(), b"").decode(errors="replace").strip()
-
-
-def _id_header(headers: dict[bytes, bytes], name: str) -> str | None:
-    if len(value := _header(headers, name)) > MAX_ID_CHARS:
-        raise _invalid(name, f"it should have at most {MAX_ID_CHARS} characters")
-    return value or None
+def _our_headers(scope: AsgiScope) -> dict[str, str]:
+    """Of one that is repeated the last counts, but each X-Slar-Allow adds to the list."""
+    found: dict[str, str] = {}
+    for key, value in scope["headers"]:
+        if name := _HEADERS.get(key):
+            text = value.decode(errors="replace").strip()
+            found[name] = f"{found[name]},{text}" if name == "X-Slar-Allow" and name in found else text
+            if name in _ID_HEADERS and len(text) > MAX_ID_CHARS:
+                raise _invalid(name, f"it should have at most {MAX_ID_CHARS} characters")
+    return found
 
 
 def _short_digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:32]
 
 
-def _reference(headers: dict[bytes, bytes]) -> str | None:
+def _reference(headers: dict[str, str]) -> str | None:
     """Failing a reference, the id of the request's trace, since that is what a Langfuse score names."""
-    if reference := _id_header(headers, "X-Slar-Reference"):
+    if reference := headers.get("X-Slar-Reference"):
         return reference
-    if seed := _header(headers, "X-Slar-Trace-Seed"):
+    if seed := headers.get("X-Slar-Trace-Seed"):
         return _short_digest(seed)  # As Langfuse's SDKs derive a trace id from a seed.
-    return match[1] if (match := _TRACEPARENT.match(_header(headers, "traceparent"))) else None
+    return match[1] if (match := _TRACEPARENT.match(headers.get("traceparent", ""))) else None
 
 
-def _user(headers: dict[bytes, bytes], named_in_body: Any) -> str | None:
-    user = _id_header(headers, "X-Slar-User") or named_in_body
+def _user(user: Any) -> str | None:
     if not user or not isinstance(user, str):
         return None
     return user if len(user) <= MAX_ID_CHARS and "\0" not in user else _short_digest(user)
 
 
-def _tags(headers: dict[bytes, bytes]) -> dict[str, str]:
+def _tags(header: str) -> dict[str, str]:
     try:
-        return parse_tags(_header(headers, "X-Slar-Tags"))
+        return parse_tags(header)
     except ValueError as error:
         raise _invalid("X-Slar-Tags", str(error)) from None
 
 
 def parse_request(scope: AsgiScope, protocol: Protocol, raw: bytes) -> GatewayRequest:
-    body, headers = _checked_body(protocol, raw), dict(scope["headers"])
-    call = call_of(scope, protocol, _written(body))
-    allow = [value.decode(errors="replace") for name, value in scope["headers"] if name == b"x-slar-allow"]
-    request = protocol.read(body)
+    body, headers = _checked_body(protocol, raw), _our_headers(scope)
+    written, request = _written(body), protocol.read(body)
     request.reference = _reference(headers)
-    request.conversation = _id_header(headers, "X-Slar-Conversation")
-    request.user = _user(headers, protocol.user_of(body))
-    request.tags = _tags(headers)
-    request.allow = [name.strip() for name in ",".join(allow).split(",")] if allow else None
-    request.retried = headers.get(b"x-stainless-retry-count", b"0") != b"0"
-    request.question = unquote(_header(headers, "X-Slar-Question")) or None
+    request.conversation = headers.get("X-Slar-Conversation") or None
+    request.user = _user(headers.get("X-Slar-User") or protocol.user_of(body))
+    request.retried = headers.get("x-stainless-retry-count", "0") != "0"
     request.params = {"allow": "X-Slar-Allow", "input": protocol.items}
-    return GatewayRequest(protocol, body, call, request, _id_header(headers, "X-Slar-Replaces"))
+    if tags := headers.get("X-Slar-Tags"):
+        request.tags = _tags(tags)
+    if (allow := headers.get("X-Slar-Allow")) is not None:
+        request.allow = [name.strip() for name in allow.split(",")]
+    if question := headers.get("X-Slar-Question"):
+        request.question = unquote(question)
+    call, replaces = call_of(scope, protocol, written), headers.get("X-Slar-Replaces") or None
+    return GatewayRequest(protocol, written, call, request, protocol.acts(body), replaces)

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from routing import clock
 from routing.decide.bindings import Home, stored_response
-from routing.decide.eligibility import allowed_ids, callable_models, endpoints_for
+from routing.decide.eligibility import allowed_ids, reach_of
 from routing.engine.costs import Tokens
 from routing.gateway.line import STREAM_HEADERS
 from routing.gateway.request import GatewayRequest, call_of
@@ -36,11 +36,9 @@ async def _send_document(send: Send, status: int, document: Any) -> None:
 
 async def count_tokens(send: Send, endpoints: Endpoints, live: LiveTask, asked: GatewayRequest, path: str) -> None:
     """As the task's pinned or safe model counts them. Many servers cannot count, and then it is our estimate."""
-    allowed = allowed_ids(live, asked.request)
-    offered = [model for model in live.pool if allowed is None or model.pk in allowed]
+    reach = reach_of(live, asked.request, allowed_ids(live, asked.request), endpoints)
     first = live.task.pinned_model_id or live.pool[live.terms.safe].pk
-    models = sorted(callable_models(live, asked.request, offered, endpoints), key=lambda each: each.pk != first)
-    able = [each for model in models for each in endpoints_for(asked.request, model, endpoints)]
+    able = sorted((each for some in reach for each in some), key=lambda each: each.model.pk != first)
     for endpoint in [each for each in able if not each.breaker.resting][:MAX_COUNTING_TRIES]:
         with suppress(Failure):
             async with aclosing(endpoint.forward("POST", path, asked.call)) as documents:

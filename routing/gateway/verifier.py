@@ -27,20 +27,16 @@ async def verdict_on(draft: Relay, ask: Ask, calls: Calls) -> float:
     if endpoint is None or (question := question_for(task, model, material, endpoint.context_tokens)) is None:
         return nan
     tokens, verdict = expected_tokens(question), nan  # What a call that is broken off is taken to have cost.
-    endpoint.breaker.calling()
-    limits.count_call(endpoint, 1)
     try:
-        async with asyncio.timeout(TIMEOUT_S):
-            heard = await hear(endpoint, question, material)
+        with limits.calling(endpoint):
+            async with asyncio.timeout(TIMEOUT_S):
+                heard = await hear(endpoint, question, material)
         tokens, verdict = heard.tokens, nan if heard.satisfied is None else heard.satisfied
         endpoint.breaker.answered()
     except TimeoutError:
-        endpoint.breaker.failed(None)
+        endpoint.breaker.failed()
     except Failure as failure:
         tokens = tokens if failure.maybe_billed else Tokens(0, 0)
-        if failure.fault.value.blames_model:
-            endpoint.breaker.failed(failure.retry_after_s)
     finally:
-        limits.count_call(endpoint, -1)
         calls.paid.append(FurtherCall(model.pk, tokens, model.prices.usd(tokens), "verifier"))
     return verdict

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 from uuid import UUID
@@ -85,18 +86,19 @@ def insert(
     tail = f"{table.update_old} {merge or table.every_column}" if replace or merge else "ON CONFLICT DO NOTHING"
     if newest_by:
         tail += f' WHERE excluded."{newest_by}" >= old."{newest_by}"'
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            document = orjson.dumps([dict(zip(table.columns, row, strict=True)) for row in rows]).decode()
-            source = f"SELECT {table.column_list} FROM json_populate_recordset(NULL::{table.name}, %s)"
+    if connection.vendor == "postgresql":
+        document = orjson.dumps([dict(zip(table.columns, row, strict=True)) for row in rows]).decode()
+        source = f"SELECT {table.column_list} FROM json_populate_recordset(NULL::{table.name}, %s)"
+        with connection.cursor() as cursor:
             cursor.execute(f"{head} {source} {tail}", [document])
-            return
-        one = f"({', '.join('?' * len(table.columns))})"
-        for start in range(0, len(rows), SQLITE_ROWS):
-            chunk = rows[start : start + SQLITE_ROWS]
-            statement = f"{head} VALUES {', '.join([one] * len(chunk))} {tail}"
-            with connection.wrap_database_errors:
-                connection.connection.execute(statement, [value for row in chunk for value in row])
+        return
+    connection.ensure_connection()
+    one = f"({', '.join('?' * len(table.columns))})"
+    for start in range(0, len(rows), SQLITE_ROWS):
+        chunk = rows[start : start + SQLITE_ROWS]
+        statement = f"{head} VALUES {', '.join([one] * len(chunk))} {tail}"
+        with connection.wrap_database_errors:
+            connection.connection.execute(statement, [*chain.from_iterable(chunk)])
 
 
 def among(ids: Iterable[UUID]) -> RawSQL:

@@ -39,8 +39,11 @@ def erase_some(field: str, value: object, task_ids: Collection[int] = ()) -> int
 
 def erased_among(decision_ids: Collection[UUID]) -> set[UUID]:
     """Call in the transaction that stores their text. An erasure that overlaps it then waits, or is waited for."""
-    locked = Decision.objects.select_for_update(no_key=True).filter(pk__in=among(decision_ids)).order_by("pk")
-    return {pk for pk, erased in locked.values_list("pk", "erased") if erased}
+    # The ORM would take longer to write this query than the commit takes.
+    ids, lock = among(decision_ids), " ORDER BY id FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT id, erased FROM {Decision._meta.db_table} WHERE id IN ({ids.sql}){lock}", ids.params)
+        return {UUID(str(pk)) for pk, erased in cursor.fetchall() if erased}
 
 
 def erase_late(records: Sequence[models.Model]) -> None:

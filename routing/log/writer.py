@@ -47,9 +47,10 @@ class LogWriter:
         self._disrupted_at: float | None = None
         self._spool = spool
         self._thread = DatabaseThreads("log-writer", 1)
-        self._waiting: list[tuple[Records, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Records, asyncio.Future[None] | None]] = []
         self._flushing: asyncio.Task[None] | None = None
-        self._lingering: list[Records] = []
+        self._due = False  # What is waiting goes into the next commit, and no longer lingers.
+        self._linger: asyncio.TimerHandle | None = None
 
     def note_disruption(self) -> None:
         self._disrupted_at = time.monotonic()
@@ -59,41 +60,49 @@ class LogWriter:
         """Whether a decision that the database lacks may be waiting in a spool, here or on another machine."""
         return self._disrupted_at is not None and time.monotonic() - self._disrupted_at < AFTERMATH_S
 
-    def commit(self, records: Records) -> asyncio.Future[None]:
-        """Resolves once the records are in the database or the spool; raises StoreUnavailable if in neither."""
+    def commit(self, records: Records, *, may_linger: bool = False) -> asyncio.Future[None]:
+        """Resolves once the records are in the database or the spool; raises StoreUnavailable if in neither.
+
+        Those that may linger go with the next commit, or after a moment in one of their own, or on `hurry`.
+        """
         done = asyncio.get_running_loop().create_future()
-        self._waiting.append((records, done))
-        if self._flushing is None:
-            self._flushing = asyncio.create_task(self._flush())
+        self._add(records, done)
+        if not may_linger:
+            self.hurry()
         return done
 
     def commit_soon(self, records: Records) -> None:
-        """For records that nobody waits for: they go with the next commit, or after a moment in one of their own."""
-        if not self._lingering:
-            asyncio.get_running_loop().call_later(LINGER_S, self._commit_lingering)
-        self._lingering.append(records)
+        """For records that nobody waits for. They linger."""
+        self._add(records, None)
 
-    def _commit_lingering(self) -> None:
-        while self._lingering:
-            self.commit(self._lingering.pop()).cancel()
+    def _add(self, records: Records, done: asyncio.Future[None] | None) -> None:
+        self._waiting.append((records, done))
+        if self._linger is None:
+            self._linger = asyncio.get_running_loop().call_later(LINGER_S, self.hurry)
+
+    def hurry(self) -> None:
+        self._due = bool(self._waiting)
+        if self._due and self._flushing is None:
+            self._flushing = asyncio.create_task(self._flush())
 
     async def drained(self) -> None:
         """Wait until all that has been handed over so far is committed or lost."""
-        if self._lingering or self._flushing:
+        if self._waiting or self._flushing:
             with suppress(StoreUnavailable):
                 await self.commit(())
 
     async def _flush(self) -> None:
-        while self._waiting:
-            self._commit_lingering()
-            batch, self._waiting = self._waiting, []
+        while self._due:
+            if self._linger:
+                self._linger.cancel()
+            batch, self._waiting, self._due, self._linger = self._waiting, [], False, None
             errors: Sequence[Exception | None]
             try:
                 errors = await self._store([records for records, _ in batch])
             except Exception as error:  # Every caller must get an answer, whatever went wrong.
                 errors = [error] * len(batch)
             for (_, done), failure in zip(batch, errors, strict=True):
-                if done.cancelled():
+                if done is None or done.cancelled():
                     continue
                 if failure is None:
                     done.set_result(None)
@@ -126,7 +135,7 @@ class LogWriter:
         await self._thread.run(self._spool.set_aside.apply_erasures, timeout_s=10 * COMMIT_TIMEOUT_S)
 
     async def close(self) -> None:
-        self._commit_lingering()
+        self.hurry()
         if self._flushing:
             await self._flushing
         await self._thread.close()

@@ -48,7 +48,7 @@ class Learned:
     served: int = 0  # Turns decided by this process since it was loaded.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LiveTask:
     task: Task
     pool: tuple[LanguageModel, ...]
@@ -56,10 +56,15 @@ class LiveTask:
     learned: Learned
     policy: Policy
 
+    @cached_property
+    def places(self) -> Mapping[int, int]:
+        """Of the pool's models, by their ids."""
+        return {model.pk: at for at, model in enumerate(self.pool)}
+
     def expected_input(self, model: LanguageModel, estimated_tokens: int, repeated: float) -> Tokens:
         """What a model will probably bill for a request's input, by what it has reported on this task."""
         by_model = self.policy.habits.input_of(np.array(estimated_tokens), np.array(repeated))
-        sent, cached, written = (int(tokens[self.pool.index(model)]) for tokens in by_model)
+        sent, cached, written = (int(tokens[self.places[model.pk]]) for tokens in by_model)
         return Tokens(min(sent, MAX_COUNT), 0, min(cached, MAX_COUNT), min(written, MAX_COUNT))
 
 
@@ -141,13 +146,15 @@ def _configured(configuration: list[Any], previous: ConfigCache) -> ConfigCache:
         for task in Task.objects.select_related("judge_model", "verifier_model").prefetch_related("models")
     }
     learned = {live.task.pk: live.learned for live in previous.live.values()}
+    # Tasks share each model's object, and so its endpoints'.
+    models = LanguageModel.objects.in_bulk() | {each.pk: each for task in tasks.values() for each in task.models.all()}
     return ConfigCache(
         configuration,
-        LanguageModel.objects.in_bulk(),
+        models,
         tasks,
         {key.digest: Caller(key, frozenset(task.pk for task in key.tasks.all())) for key in keys},
         {
-            slug: _live_task(task, pool, learned.get(task.pk) or Learned())
+            slug: _live_task(task, tuple(models[each.pk] for each in pool), learned.get(task.pk) or Learned())
             for slug, task in tasks.items()
             if not task.retired and (pool := pool_of(task))
         },

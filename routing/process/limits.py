@@ -4,9 +4,11 @@ A request is checked against this process's memory alone. Ten times a second, th
 have let through. One with nothing to tell only listens.
 """
 
+import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import ceil
 from uuid import uuid4
@@ -18,6 +20,9 @@ from routing.models import ApiKey
 from routing.process.cache.shared import SharedCache
 from routing.process.spend import RecentSpend, SettledSpend
 from routing.upstream.client import Endpoint
+from routing.upstream.failures import Failure
+
+logger = logging.getLogger(__name__)
 
 SHARE_EVERY_S = 0.1
 REPEATED_FOR_S = 2.0  # News is told for this long, in case a note is lost.
@@ -100,9 +105,20 @@ class Limits:
     def open_calls(self, endpoint: Endpoint) -> int:
         return self._own.open_calls.get(endpoint.name, 0) + self._open_elsewhere[endpoint.name]
 
-    def count_call(self, endpoint: Endpoint, change: int) -> None:
-        """1 as a call opens, and -1 as it ends."""
-        self._own.open_calls[endpoint.name] = self._own.open_calls.get(endpoint.name, 0) + change
+    @contextmanager
+    def calling(self, endpoint: Endpoint) -> Iterator[None]:
+        """Around a call. It counts as open, and a Failure that is the endpoint's counts towards its rest."""
+        open_calls, breaker = self._own.open_calls, endpoint.breaker
+        breaker.calling()
+        open_calls[endpoint.name] = open_calls.get(endpoint.name, 0) + 1
+        try:
+            yield
+        except Failure as failure:
+            if (action := failure.fault.value).blames_model and breaker.failed(failure.retry_after_s):
+                logger.warning("%s is rested at %s: %s", endpoint.model.name, endpoint.label, action.label)
+            raise
+        finally:
+            open_calls[endpoint.name] -= 1
 
     async def share(self, cache: SharedCache, keys: Mapping[int, ApiKey]) -> None:
         now = self._own.at = clock.now().timestamp()

@@ -1,7 +1,6 @@
 """Calls that no user waits for: the judge's, trials and evaluations."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
@@ -14,8 +13,6 @@ from routing.process.limits import SHARE_EVERY_S, Limits
 from routing.upstream.client import Endpoint, Memory
 from routing.upstream.endpoints import Endpoints, next_endpoint
 from routing.upstream.failures import Failure
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -92,20 +89,15 @@ class SpareCalls:
         while True:
             endpoint = await self._next(untried, waits)
             untried.remove(endpoint)
-            endpoint.breaker.calling()
-            self._limits.count_call(endpoint, 1)
             try:
-                result = await ask(endpoint)
+                with self._limits.calling(endpoint):
+                    result = await ask(endpoint)
             except Failure as failure:
-                if failure.fault.value.blames_model and endpoint.breaker.failed(failure.retry_after_s):
-                    logger.warning("Jobs rest %s at %s: %s", model.name, endpoint.label, failure.fault.value.label)
                 if failure.maybe_billed or not untried:
                     raise
             else:
                 endpoint.breaker.answered()
                 return result
-            finally:
-                self._limits.count_call(endpoint, -1)
 
     async def _next(self, untried: list[Endpoint], waits: Callable[[], bool] | None) -> Endpoint:
         while True:

@@ -4,9 +4,9 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
@@ -15,6 +15,7 @@ from routing.engine.costs import Tokens
 from routing.models import LanguageModel
 from routing.models.address import VARIABLE, Address
 from routing.upstream.circuit_breaker import CircuitBreaker
+from routing.upstream.connections import CONNECT_TIMEOUT_S, PreparedRequest, ReplyTooLarge, Response, proxy_for
 from routing.upstream.credentials import upstream_key
 from routing.upstream.failures import Failure, Fault, failure_from
 from routing.upstream.parameters import with_parameters
@@ -24,8 +25,7 @@ from routing.upstream.quirks import ANTHROPIC, Quirks, is_at, known_protocols, r
 from routing.upstream.replies import ModelReply
 from routing.upstream.sse import DONE, EventParser, read_json, write_json
 
-CONNECT_TIMEOUT_S = 5.0
-MAX_REPLY_BYTES = 64 * 2**20
+MAX_PREPARED = 64  # For each endpoint. Clients choose some of the headers and the query.
 MIN_SECRET_CHARS = 12  # Local servers take a word such as "none" for a key, and an answer may well use that word.
 ANTHROPIC_VERSION = "2023-06-01"
 # No working endpoint refuses it.
@@ -35,7 +35,7 @@ PLAIN_TOKENS = Tokens(16, 0)
 _MASKED_KEY = re.compile(rb"(?<![\w-])[\w-]{2,20}\*{3,}[\w-]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """What is sent, before a model's parameters and an endpoint's quirks."""
 
@@ -59,9 +59,9 @@ class Endpoint:
     """One model at one address."""
 
     def __init__(
-        self, session: aiohttp.ClientSession, model: LanguageModel, address: Address, memories: dict[str, Memory]
+        self, pool: aiohttp.BaseConnector, model: LanguageModel, address: Address, memories: dict[str, Memory]
     ) -> None:
-        self.model, self.address, self._session = model, address, session
+        self.model, self.address, self._pool = model, address, pool
         self.upstream_name = address.upstream_model or model.upstream_name
         self.name = address.name_under(model.pk)
         self.memory = memories.setdefault(f"{self.name}:{self.upstream_name}", Memory(Quirks.at(address.base_url)))
@@ -77,9 +77,14 @@ class Endpoint:
         self._own_headers = {name.lower(): value for name, value in headers.items()}
         self._headers = {each: self._usual_headers(each, keys.get(address.api_key_env)) for each in self.protocols}
         self._base = URL(address.base_url.rstrip("/"))
-        self._urls = {each: self._url(each.path, ()) for each in self.protocols}
-        proxied = self._base.scheme == "https" and not proxy_bypass(self._base.host or "")
-        self._proxy = getproxies().get("https") if proxied else None
+        self._proxy = proxy_for(self._base)
+        self._prepared: dict[object, PreparedRequest] = {}
+
+    def serving(self, model: LanguageModel) -> "Endpoint":
+        """For another reading of its model, whose addresses are the same. Open calls keep the one that they had."""
+        other = copy(self)
+        other.model = model
+        return other
 
     def _usual_headers(self, protocol: Protocol, key: str | None) -> dict[str, str]:
         headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
@@ -89,8 +94,15 @@ class Endpoint:
                 headers.pop("authorization", None)
         return headers
 
-    def _url(self, path: str, query: Sequence[tuple[str, str]]) -> URL:
-        return URL(f"{self._base}{path}").with_query(query).update_query(self._query)
+    def _request(self, method: str, path: str, call: Call) -> PreparedRequest:
+        key = method, call.protocol, path, *call.headers.items(), "?", *call.query
+        if key not in self._prepared:
+            if len(self._prepared) >= MAX_PREPARED:
+                self._prepared.clear()
+            url = URL(f"{self._base}{call.protocol.path}{path}").with_query(call.query).update_query(self._query)
+            headers = {**self._headers[call.protocol], **call.headers, **self._own_headers}
+            self._prepared[key] = PreparedRequest(self._pool, method, url, headers, self._proxy)
+        return self._prepared[key]
 
     @property
     def quirks(self) -> Quirks:
@@ -104,12 +116,13 @@ class Endpoint:
     @property
     def context_tokens(self) -> int | None:
         """The operator's figure, or else what this kind of server is known to default to."""
-        return self.model.context_tokens or self.quirks.context_tokens
+        return self.model.context_tokens or self.memory.quirks.context_tokens
 
     async def complete(self, call: Call) -> Any:
         with self._as_failures():
-            async with asyncio.timeout(self.model.timeout_s), await self._post(call, None) as response:
-                return self._read(await _body_of(response))
+            async with asyncio.timeout(self.model.timeout_s):
+                with await self._post(call, None) as response:
+                    return self._read(await response.read())
 
     async def reply_to(self, call: Call) -> ModelReply:
         """A whole reply that goes to no client."""
@@ -124,27 +137,26 @@ class Endpoint:
 
     async def stream(self, call: Call, reply: ModelReply) -> AsyncGenerator[list[Any], None]:
         """Gives the events that arrive together, and DONE where the endpoint does. Closing it hangs up."""
-        with self._as_failures():
-            async with await self._post(call, self.model.timeout_s) as response:
-                if response.content_type == "application/json":
-                    yield reply.as_events(self._read(await _body_of(response)))
-                    return
-                async for events in self._events(response):
-                    yield events
+        with self._as_failures(), await self._post(call, self.model.timeout_s) as response:
+            if response.content_type == "application/json":
+                yield reply.as_events(self._read(await response.read()))
+                return
+            async for events in self._events(response):
+                yield events
 
     async def forward(self, method: str, path: str, call: Call) -> AsyncGenerator[Any, None]:
         """A call that makes no reply. Gives its one document, or a list for each arrival of its events."""
-        data = write_json({**call.body, "model": self.upstream_name}) if call.body else None
-        with self._as_failures():
-            url = self._url(call.protocol.path + path, call.query)
-            async with await self._send(method, url, call, data, self.model.timeout_s) as response:
-                if response.content_type != "text/event-stream":
-                    yield self._read(await _body_of(response) or b"{}")
-                    return
-                async for events in self._events(response):
-                    yield events
+        data = write_json({**call.body, "model": self.upstream_name}) if call.body else b""
+        with self._as_failures(), await self._request(method, path, call).send(data, self.model.timeout_s) as response:
+            if not 200 <= response.status < 300:
+                raise await self._refusal(response)
+            if response.content_type != "text/event-stream":
+                yield self._read(await response.read() or b"{}")
+                return
+            async for events in self._events(response):
+                yield events
 
-    async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[list[Any], None]:
+    async def _events(self, response: Response) -> AsyncGenerator[list[Any], None]:
         parser, ended = EventParser(), False
         while not ended:
             ended = not (piece := await response.content.readany())
@@ -152,47 +164,36 @@ class Endpoint:
             if events := [self._read_event(data) for data in map(bytes.strip, found) if data]:
                 yield events
 
-    async def _post(self, call: Call, silence_s: float | None) -> aiohttp.ClientResponse:
+    async def _post(self, call: Call, silence_s: float | None) -> Response:
         """A refusal that names a field which has another form is tried in that form, which is kept if it works."""
-        url = self._url(call.protocol.path, call.query) if call.query else self._urls[call.protocol]
-        quirks, tried = self.quirks, set[str]()
+        prepared, quirks = self._request("POST", "", call), self.memory.quirks
+        tried: set[str] = set()
         while True:
             request = with_parameters(call.body, self.model, call.protocol.name)
             request["model"] = self.upstream_name
             if call.protocol is CHAT:
                 quirks.adapt_chat(request)
-            try:
-                response = await self._send("POST", url, call, write_json(request), silence_s)
-            except Failure as failure:
-                remedy = remedy_for(failure, request) if call.protocol is CHAT else {}
-                if tried.issuperset(remedy):
-                    raise
-                tried.update(remedy)
-                quirks = replace(quirks, **remedy)
-                continue
-            self.memory.quirks = quirks if tried else self.memory.quirks
-            return response
+            response = await prepared.send(write_json(request), silence_s)
+            if 200 <= response.status < 300:
+                self.memory.quirks = quirks if tried else self.memory.quirks
+                return response
+            with response:
+                failure = await self._refusal(response)
+            remedy = remedy_for(failure, request) if call.protocol is CHAT else {}
+            if tried.issuperset(remedy):
+                raise failure
+            tried.update(remedy)
+            quirks = replace(quirks, **remedy)
 
-    async def _send(
-        self, method: str, url: URL, call: Call, data: bytes | None, silence_s: float | None
-    ) -> aiohttp.ClientResponse:
-        response = await self._session.request(
-            method,
-            url,
-            data=data,
-            headers={**self._headers[call.protocol], **call.headers, **self._own_headers},
-            allow_redirects=False,
-            proxy=self._proxy,
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=silence_s),
-        )
-        if 200 <= response.status < 300:
-            return response
-        async with response:
-            refusal = _MASKED_KEY.sub(b"[key]", await _body_of(response))
-        document = None
+    async def _refusal(self, response: Response) -> Failure:
+        said, document = _MASKED_KEY.sub(b"[key]", await response.read()), None
         with suppress(ValueError):
-            document = self._read(refusal)
-        raise _refused(response, document)
+            document = self._read(said)
+        failure = failure_from(response.status, document)
+        failure.maybe_billed = False
+        with suppress(ValueError):
+            failure.retry_after_s = min(max(0.0, float(response.headers.get("Retry-After", ""))), 86400)
+        return failure
 
     def _read(self, document: bytes) -> Any:
         for secret in self._secrets:
@@ -226,6 +227,8 @@ class Endpoint:
             raise _unreached("nothing accepts connections at its address") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
             raise Failure(Fault.BROKEN, "the connection broke") from None
+        except ReplyTooLarge:
+            raise Failure(Fault.BROKEN, "its reply is too large") from None
         except ValueError:
             raise Failure(Fault.BROKEN, "its reply could not be read") from None
 
@@ -236,21 +239,4 @@ class Endpoint:
 def _unreached(cause: str) -> Failure:
     failure = Failure(Fault.BROKEN, cause)
     failure.maybe_billed = False
-    return failure
-
-
-async def _body_of(response: aiohttp.ClientResponse) -> bytes:
-    body = bytearray()
-    while piece := await response.content.readany():
-        body += piece
-        if len(body) > MAX_REPLY_BYTES:
-            raise Failure(Fault.BROKEN, "its reply is too large")
-    return bytes(body)
-
-
-def _refused(response: aiohttp.ClientResponse, document: Any) -> Failure:
-    failure = failure_from(response.status, document)
-    failure.maybe_billed = False
-    with suppress(ValueError):
-        failure.retry_after_s = min(max(0.0, float(response.headers.get("Retry-After", ""))), 86400)
     return failure

@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection
 from operator import attrgetter
 from typing import Any
 
-import aiohttp
-
 from routing.models import LanguageModel
 from routing.upstream.client import Endpoint, Memory
+from routing.upstream.connections import new_pool
 from routing.upstream.protocols import PROTOCOLS
 
 _addressing = attrgetter("endpoints", "protocols", "upstream_name")
@@ -17,41 +16,40 @@ _addressing = attrgetter("endpoints", "protocols", "upstream_name")
 class Endpoints:
     def __init__(self, memories: dict[str, Memory] | None = None) -> None:
         """A job passes `memories` that outlast one run."""
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "slarconsole"},
-        )
+        self._pool = new_pool()
         self._memories = {} if memories is None else memories
         self._known: dict[int, tuple[LanguageModel, dict[str | None, list[Endpoint]]]] = {}
 
     def of(self, model: LanguageModel, protocol: str | None = None) -> list[Endpoint]:
         """Those that speak `protocol`, or all."""
-        known, by_protocol = self._known.get(model.pk, (None, {}))
-        if known is not model:  # It has been edited, or this is another task's copy of it.
+        known, by_protocol = self._known.get(model.id) or (None, {})
+        if known is not model:  # It has been read from the database again.
             if known is None or _addressing(known) != _addressing(model):
-                by_protocol = self._connect(model)
-            for endpoint in by_protocol[None]:
-                endpoint.model = model
-            self._known[model.pk] = model, by_protocol
+                every = [Endpoint(self._pool, model, address, self._memories) for address in model.addresses]
+            else:
+                every = [each.serving(model) for each in by_protocol[None]]
+            by_protocol = {name: [each for each in every if one in each.protocols] for name, one in PROTOCOLS.items()}
+            by_protocol[None] = every
+            self._known[model.id] = model, by_protocol
         return by_protocol.get(protocol, [])
 
-    def _connect(self, model: LanguageModel) -> dict[str | None, list[Endpoint]]:
-        made = [Endpoint(self._session, model, address, self._memories) for address in model.addresses]
-        return {
-            None: made,
-            **{name: [each for each in made if spoken in each.protocols] for name, spoken in PROTOCOLS.items()},
-        }
-
     def context_tokens(self, model: LanguageModel) -> int | None:
-        assumed = [size for each in self.of(model) if (size := each.memory.quirks.context_tokens)]
-        return model.context_tokens or (min(assumed) if assumed else None)
+        return model.context_tokens or context_tokens_of(self.of(model))
 
     def resting(self, model: LanguageModel, protocol: str | None = None) -> bool:
         return all(each.breaker.resting for each in self.of(model, protocol))
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._pool.close()
+
+
+def context_tokens_of(endpoints: Collection[Endpoint]) -> int | None:
+    """What fits at each of them."""
+    least = None
+    for endpoint in endpoints:
+        if size := endpoint.context_tokens:
+            least = min(size, least or size)
+    return least
 
 
 def endpoints_of(scope: Any) -> Endpoints:

@@ -49,7 +49,7 @@ class Reported(NamedTuple):
 
 def count(fields: Any, name: str) -> int | None:
     value = fields.get(name) if isinstance(fields, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 <= value <= MAX_COUNT else None
+    return int(value) if isinstance(value, (int, float)) and 0 <= value <= MAX_COUNT else None
 
 
 def table(value: Any) -> dict[str, Any]:
@@ -58,6 +58,11 @@ def table(value: Any) -> dict[str, Any]:
 
 def objects(items: Any) -> list[dict[str, Any]]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _lifetimes(parts: Any, written: int) -> dict[str, int] | None:
+    named = ((LIFETIME.search(name), count(parts, name)) for name in table(parts))
+    return {found[0]: min(part, written) for found, part in named if found and part} or None
 
 
 class ModelReply(ABC):
@@ -106,8 +111,10 @@ class ModelReply(ABC):
 
     @property
     def tool_calls(self) -> Sequence[ToolCall]:
+        if not self._arguments:
+            return self._calls
         streamed = (ToolCall(call_id, name, "".join(pieces)) for call_id, name, pieces in self._arguments.values())
-        return [*self._calls, *streamed] if self._arguments else self._calls
+        return [*self._calls, *streamed]
 
     @property
     def text(self) -> str:
@@ -143,9 +150,8 @@ class ModelReply(ABC):
             return TokenCounts(expected()._replace(output=output), estimated=True)
         cached = min(cached or 0, sent := min(sent, MAX_COUNT))
         written = min(written or 0, sent - cached)
-        named = ((LIFETIME.search(name), count(parts, name)) for name in table(parts))
-        lifetimes = {found[0]: min(part, written) for found, part in named if found and part} if parts else None
-        return TokenCounts(Tokens(sent, output, cached, written), written_out is None, lifetimes or None)
+        lifetimes = _lifetimes(parts, written) if parts else None
+        return TokenCounts(Tokens(sent, output, cached, written), written_out is None, lifetimes)
 
     def _check(self, document: Any) -> None:
         if error_in(document):

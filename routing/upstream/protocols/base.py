@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -18,6 +19,8 @@ HELD_BY_PROVIDER = Message("system", "[… earlier messages, which the provider 
 
 Body = Mapping[str, Any]
 
+_role = attrgetter("role")
+
 
 class Protocol(ABC):
     name: str
@@ -32,7 +35,7 @@ class Protocol(ABC):
 
     def items_problem(self, body: Body) -> str | None:
         items = body.get(self.items)
-        if isinstance(items, list) and items and all(isinstance(item, dict) for item in items):
+        if isinstance(items, list) and items and set(map(type, items)) == {dict}:
             return None
         return "it should be a list of one or more objects"
 
@@ -79,13 +82,15 @@ class Protocol(ABC):
         return event(self.error_body(status, error))
 
     def _request(self, body: Body, messages: list[Message], images: Sequence[object], tools: Any) -> RouterRequest:
-        shape = self.format_of(body)
-        needs = {
-            "supports_tools": tools or any(message.role == "tool" for message in messages),
-            "supports_images": images,
-            "supports_structured_output": shape and shape.get("type") != "text",
-        }
-        schema_bytes = sum(len(orjson.dumps(schema)) for schema in (tools, shape) if schema)
+        needs, schema_bytes = [], 0
+        if tools or "tool" in map(_role, messages):
+            needs.append("supports_tools")
+            schema_bytes = len(orjson.dumps(tools)) if tools else 0
+        if images:
+            needs.append("supports_images")
+        if shape := self.format_of(body):
+            needs += ["supports_structured_output"] if shape.get("type") != "text" else []
+            schema_bytes += len(orjson.dumps(shape))
         tokens, repeated = measure(messages, schema_bytes // BYTES_PER_TOKEN)
         with_images = tokens + len(images) * TOKENS_PER_IMAGE
         return RouterRequest(
@@ -93,8 +98,8 @@ class Protocol(ABC):
             input_tokens=with_images,
             repeated=repeated and repeated * tokens / with_images,
             attachments=images,
-            max_output_tokens=max(limit if type(limit := body.get(name)) is int else 0 for name in self.limit_fields),
-            needs=[ability for ability, needed in needs.items() if needed],
+            max_output_tokens=max([limit if type(limit := body.get(name)) is int else 0 for name in self.limit_fields]),
+            needs=needs,
             protocol=self.name,
         )
 
@@ -106,11 +111,12 @@ def plain_messages(asked: Body) -> list[Message]:
 
 
 def any_set(body: Body, *names: str) -> bool:
-    return any(body.get(name) not in (None, False, []) for name in names)
+    return not body.keys().isdisjoint(names) and any(body.get(name) not in (None, False, []) for name in names)
 
 
 def tool_types(body: Body) -> list[str]:
     """A tool without a type is the client's own. One that cannot be read is of no known type."""
-    tools = body.get("tools") or []
+    if not (tools := body.get("tools")):
+        return []
     listed = tools if isinstance(tools, list) else [tools]
     return [str(tool.get("type") or "custom") if isinstance(tool, dict) else "" for tool in listed]

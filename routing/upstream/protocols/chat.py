@@ -1,8 +1,9 @@
 """OpenAI's Chat Completions. The route API and the service's own questions use its format too."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from routing.prompts.chat import read_message, read_messages
+from routing.prompts.chat import calls_of, read_message, read_messages
 from routing.prompts.request import RouterRequest
 from routing.upstream.failures import Failure, Fault, failure_from
 from routing.upstream.protocols.base import Body, Protocol, any_set, tool_types
@@ -26,11 +27,17 @@ def _signatures_in(value: Any) -> list[str]:
     return own + _signatures_in([each for each in value.values() if isinstance(each, dict | list)])
 
 
-def _signatures(message: dict[str, Any]) -> list[str]:
-    found, calls = [], message.get("tool_calls")
-    for holder in (message, *calls) if type(calls) is list else (message,):
-        if type(holder) is dict and not _SIGNED.isdisjoint(holder):
-            found += _signatures_in([value for name, value in holder.items() if name in _SIGNED])
+def _last_signatures(messages: Sequence[dict[str, Any]]) -> list[str]:
+    """Those of the last message that has any."""
+    found = []
+    for message in reversed(messages):
+        if message.get("role") not in ("user", "tool", "system"):
+            calls = message.get("tool_calls")
+            for holder in (message, *calls) if type(calls) is list else (message,):
+                if type(holder) is dict and not _SIGNED.isdisjoint(holder):
+                    found += _signatures_in([value for name, value in holder.items() if name in _SIGNED])
+            if found:
+                break
     return found
 
 
@@ -63,9 +70,10 @@ class ChatReply(ModelReply):
             self._take_message(message, first=not at)
             self._take_choice(choice, first=not at)
             if not at:
-                self._calls += read_message(message).calls
-                self.free_text_calls = any("custom" in call for call in objects(message.get("tool_calls")))
-                self.begun = bool(self.text.strip() or message.get("audio") or message.get("images"))
+                if calls := calls_of(message):
+                    self._calls += calls
+                    self.free_text_calls = any("custom" in call for call in objects(message.get("tool_calls")))
+                self.begun = bool(calls or self.content.strip() or message.get("audio") or message.get("images"))
         reply["id"], self.finished = self.id, True
 
     def as_events(self, reply: Any) -> list[Any]:
@@ -142,11 +150,11 @@ class ChatReply(ModelReply):
             self._refused = True
         # Some servers send the same text under both names.
         self._unsaid += [text for name in _REASONING if isinstance(text := message.get(name), str)][:1]
-        self.signatures += _signatures(message)
+        self.signatures += _last_signatures([message])
 
     def _take_calls(self, delta: dict[str, Any], index: str) -> None:
         calls = objects(delta.get("tool_calls"))
-        for call, read in zip(calls or [{}], read_message(delta | {"tool_calls": calls}).calls, strict=False):
+        for call, read in zip(calls or [{}], calls_of(delta | {"tool_calls": calls}), strict=False):
             self._opened[index] = self._opened.get(index, 0) + bool(read.name)
             if call.get("index") is None:
                 call["index"] = max(self._opened[index] - 1, 0)
@@ -170,8 +178,7 @@ class Chat(Protocol):
         request = self._request(body, read_messages(given), images, body.get("tools") or body.get("functions"))
         request.many_choices = type(choices := body.get("n")) is int and choices > 1
         request.files = [name for part in parts if isinstance(name := table(part.get("file")).get("file_id"), str)]
-        replies = (message for message in reversed(given) if message.get("role") == "assistant")
-        request.signature = next((found[-1] for message in replies if (found := _signatures(message))), None)
+        request.signature = found[-1] if (found := _last_signatures(given)) else None
         return request
 
     def acts(self, body: Body) -> bool:

@@ -1,6 +1,7 @@
 """A cascade through the gateway. Its review is scripted here; the engine's own tests cover what it learns."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import exp
 
@@ -25,11 +26,12 @@ from routing.gateway import cascade as gateway_cascade
 from routing.models import ResponseText
 from routing.models.reading import Ending
 from routing.process import spare_calls
-from tests.support.chat import TOOLS, text_in
+from tests.support.chat import TOOLS, text_in, user
 from tests.support.console import text_of
 from tests.support.making import make_model
 from tests.support.protocols import ALL, ask
 from tests.support.provider import Gate, after, envelope, fails, says, sends
+from tests.support.waiting import eventually
 
 SMALL_USD, LARGE_USD = (100 * 0.15 + 10 * 0.6) / 1e6, (100 * 3 + 10 * 12) / 1e6
 SMALL, LARGE, TWIN = range(3)
@@ -90,6 +92,19 @@ def test_a_kept_draft_costs_one_call(plan, unpinned, provider):
     plan["deliver"] = SMALL
     assert (content(unpinned()), provider.models_called) == ("A draft. Answer: 4", ["small"])
     assert unpinned.outcome.reading.ending == Ending.KEPT
+
+
+def test_a_draft_is_kept_although_its_model_was_edited_meanwhile(plan, unpinned, api, provider, small):
+    plan["deliver"] = SMALL
+    provider.script("small", after(gate := Gate(), says("Held.")))
+    with ThreadPoolExecutor() as threads:
+        held = threads.submit(api.post, "/v1/chat/completions", json={"model": "support", "messages": [user()]})
+        eventually(lambda: provider.calls)
+        unpinned.edit(small, timeout_s=99)
+        unpinned()
+        gate.set()
+    assert held.result().json()["choices"][0]["message"]["content"] == "Held."
+    assert provider.models_called == ["small", "small"]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -38,6 +38,25 @@ def test_a_bad_record_fails_alone_in_its_commit(decisions, tmp_path):
     assert Decision.objects.count() == 2
 
 
+def test_lingering_records_wait_for_a_commit_or_a_hurry(decisions, tmp_path, monkeypatch):
+    monkeypatch.setattr("routing.log.writer.LINGER_S", 3600)
+
+    async def linger():
+        writer = LogWriter(Spool(tmp_path / "spool", max_bytes=2**20))
+        first = writer.commit(decisions[:1], may_linger=True)
+        assert await asyncio.wait([first], timeout=0.05) == (set(), {first})
+        await writer.commit(decisions[1:2])
+        assert first.done()
+        third = writer.commit(decisions[2:3], may_linger=True)
+        writer.hurry()
+        await third
+        writer.commit_soon(decisions[3:4])
+        await writer.close()
+
+    asyncio.run(linger())
+    assert Decision.objects.count() == 4
+
+
 def test_spooled_records_outlive_their_process_and_arrive_unchanged(decisions, tmp_path):
     Spool(tmp_path / "spool", max_bytes=2**20).append(decisions)
     reopened = Spool(tmp_path / "spool", max_bytes=2**20)

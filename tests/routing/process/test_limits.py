@@ -129,10 +129,10 @@ def test_processes_share_their_limits(settings, tmp_path, monkeypatch, apart):
         for _ in range(3):
             first.admit(rated, SettledSpend())
         first.charge(capped, 1, 1)
-        first.count_call(model, 1)
-        for _ in range(3):
-            for process, shared in zip((first, second), caches, strict=True):
-                await process.share(shared, {1: rated, 2: capped})
+        with first.calling(model):
+            for _ in range(3):
+                for process, shared in zip((first, second), caches, strict=True):
+                    await process.share(shared, {1: rated, 2: capped})
         assert (admitted(second, rated), admitted(second, capped), second.has_room(model)) == (2, 0, False)
         monkeypatch.setattr(limits, "PRESUMED_DEAD_S", 0)
         await second.share(caches[1], {})

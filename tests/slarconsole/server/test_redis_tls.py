@@ -1,5 +1,4 @@
 import asyncio
-import subprocess
 from contextlib import suppress
 
 import pytest
@@ -8,19 +7,17 @@ from redis.exceptions import ConnectionError
 
 from routing.process.cache.remote import RemoteCache
 from slarconsole.celery import redis_broker
+from tests.support.certificates import self_signed
 from tests.support.processes import free_port, redis_server
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """Its certificate is for 127.0.0.1, and signed by itself."""
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
-    subject = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert {subject}"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    cert, _ = self_signed(folder)
     options = f"--tls-port {port} --tls-cert-file cert --tls-key-file key --tls-auth-clients no"
     with redis_server(folder, options=options.split()):
-        yield {"port": port, "cert": folder / "cert"}
+        yield {"port": port, "cert": cert}
 
 
 def broker_connects(url):
