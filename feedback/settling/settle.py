@@ -132,14 +132,17 @@ def _settle_batch(task_id: int, now: datetime) -> bool:
     jobs, taggings = _jobs_with_news(task_id, changes), taggings_of(newcomers)
     for task in progress.values():
         task.revision += 1
+    replaced = [change.new for change in changes], rollups, found, [*progress.values()], later
+    inserts = [
+        *(bulk.insert_of(each, replace=True) for each in replaced),
+        *map(bulk.insert_of, (judge_calls, taggings)),
+    ]
     with transaction.atomic():
         # Celery can redeliver, and two workers can get here with the same marks. Only the first may commit.
         if take_settling_turn(task_id, turn):
             Unsettled.objects.filter(pk__in=bulk.among(marks)).delete()
-            for records in ([change.new for change in changes], rollups, found, [*progress.values()], later):
-                bulk.insert(records, replace=True)
-            bulk.insert(judge_calls)
-            bulk.insert(taggings)
+            for insert in inserts:
+                insert.run()
             wake(jobs, task_ids)
             add_key_spend(changes)  # Last, since other tasks wait for these rows until the commit.
     return True

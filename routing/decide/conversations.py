@@ -164,7 +164,7 @@ def _outline(messages: Sequence[Message]) -> list[str]:
 
 
 def _worth_a_cache(last: LastRequest, pool: Sequence[LanguageModel]) -> bool:
-    return last.tokens >= MIN_CACHED_TOKENS and any(model.prices.cache_saving_usd(last.tokens) for model in pool)
+    return last.tokens >= MIN_CACHED_TOKENS and any(model.prices.discounts_cache for model in pool)
 
 
 def named_key(caller: Caller, task_id: int, name: str) -> str:

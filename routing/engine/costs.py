@@ -63,6 +63,10 @@ class Prices:
         """
         return float(_usd(self.rates[bool(tokens.input > self.long_above)], *tokens))
 
+    @cached_property
+    def discounts_cache(self) -> bool:
+        return any(cached < fresh for fresh, _, cached, _ in self.rates)
+
     def cache_saving_usd(self, tokens: float) -> float:
         """What reading this much from the prompt cache saves, against sending it afresh."""
         return max(self.usd(Tokens(tokens, 0)) - self.usd(Tokens(tokens, 0, cached=tokens)), 0.0)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import orjson
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.expressions import RawSQL
 
 SQLITE_ROWS = 100  # A full statement's text repeats, so SQLite compiles it once.
@@ -17,6 +18,7 @@ SQLITE_ROWS = 100  # A full statement's text repeats, so SQLite compiles it once
 Convert = Callable[[Any], Any]
 
 
+@lru_cache(maxsize=64)  # The decisions of a batch share their times.
 def _sqlite_time(value: datetime) -> str:
     return value.astimezone(UTC).isoformat(" ").removesuffix("+00:00")
 
@@ -60,22 +62,45 @@ class _Table:
 _table = cache(_Table)
 
 
-def insert(
+class Insert(NamedTuple):
+    """Ready to run. Making it takes as long as running it, so that is best done before a transaction's lock."""
+
+    connection: BaseDatabaseWrapper
+    statements: Sequence[tuple[str, list[Any]]]
+
+    def run(self) -> None:
+        connection = self.connection
+        for statement, values in self.statements:
+            if connection.vendor == "postgresql":
+                with connection.cursor() as cursor:
+                    cursor.execute(statement, values)
+            else:  # Django's cursor would rewrite every placeholder.
+                connection.ensure_connection()
+                with connection.wrap_database_errors:
+                    connection.connection.execute(statement, values)
+
+
+def insert(records: Sequence[models.Model], **options: Any) -> None:
+    """Takes the options of `insert_of`."""
+    insert_of(records, **options).run()
+
+
+def insert_of(
     records: Sequence[models.Model],
     *,
     replace: bool = False,
     newest_by: str | None = None,
     merge: str | None = None,
     using: str = DEFAULT_DB_ALIAS,
-) -> None:
-    """Store records of one model. One whose key is already there is skipped, or with `replace` overwrites the old.
+) -> Insert:
+    """Stores records of one model. One whose key is already there is skipped, or with `replace` overwrites the old.
 
     With `newest_by`, it does so only if it is at least as new by that field. `merge` is SQL that sets columns of
     the row `old` from the new one, `excluded`.
     """
-    if not records:
-        return
     connection = connections[using]
+    if not records:
+        return Insert(connection, ())
     table = _table(type(records[0]), connection.vendor)
     if newest_by:
         records = sorted(records, key=attrgetter(newest_by))
@@ -89,16 +114,12 @@ def insert(
     if connection.vendor == "postgresql":
         document = orjson.dumps([dict(zip(table.columns, row, strict=True)) for row in rows]).decode()
         source = f"SELECT {table.column_list} FROM json_populate_recordset(NULL::{table.name}, %s)"
-        with connection.cursor() as cursor:
-            cursor.execute(f"{head} {source} {tail}", [document])
-        return
-    connection.ensure_connection()
+        return Insert(connection, [(f"{head} {source} {tail}", [document])])
     one = f"({', '.join('?' * len(table.columns))})"
-    for start in range(0, len(rows), SQLITE_ROWS):
-        chunk = rows[start : start + SQLITE_ROWS]
-        statement = f"{head} VALUES {', '.join([one] * len(chunk))} {tail}"
-        with connection.wrap_database_errors:
-            connection.connection.execute(statement, [*chain.from_iterable(chunk)])
+    chunks = (rows[start : start + SQLITE_ROWS] for start in range(0, len(rows), SQLITE_ROWS))
+    return Insert(
+        connection, [(f"{head} VALUES {', '.join([one] * len(each))} {tail}", [*chain(*each)]) for each in chunks]
+    )
 
 
 def among(ids: Iterable[UUID]) -> RawSQL:

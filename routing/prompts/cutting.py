@@ -28,18 +28,21 @@ def fitted(messages: Sequence[Message], chars: int, question: str = "") -> list[
 
     The other messages share the rest evenly, so only the longest are cut. If they are too many, the oldest go.
     """
-    turn = users_turn(messages)[-(chars // 4 // LEAST_CHARS + 1) :]
+    sizes = list(map(_size, messages))
+    if sum(sizes) + MESSAGE_CHARS * len(sizes) <= chars:
+        return list(messages)
+    turn = set(users_turn(messages)[-(chars // 4 // LEAST_CHARS + 1) :])
     rest = [at for at in range(len(messages)) if at not in turn]
-    rest_size = sum(_size(messages[at]) + MESSAGE_CHARS for at in rest)
-    turn_sizes = [_size(messages[at]) for at in turn]
+    turn_sizes = [sizes[at] for at in turn]
+    rest_size = sum(sizes) - sum(turn_sizes) + MESSAGE_CHARS * len(rest)
     turn_room = min(sum(turn_sizes), max(chars - rest_size, chars // 2, min(len(question), chars)))
     room, kept = chars - turn_room, []
     # Instructions that open the conversation outlast history.
     for at in sorted(rest, key=lambda at: (at > 0 or messages[at].role != "system", -at)):
-        if (room := room - min(_size(messages[at]), LEAST_CHARS) - MESSAGE_CHARS) < 0:
+        if (room := room - min(sizes[at], LEAST_CHARS) - MESSAGE_CHARS) < 0:
             break
         kept.append(at)
-    rest_level = _level([_size(messages[at]) for at in kept], chars - turn_room - MESSAGE_CHARS * len(kept))
+    rest_level = _level([sizes[at] for at in kept], chars - turn_room - MESSAGE_CHARS * len(kept))
     limits = dict.fromkeys(kept, rest_level) | dict.fromkeys(turn, max(_level(turn_sizes, turn_room), 0))
     result, last = [], -1
     for at in sorted(limits):
@@ -52,7 +55,8 @@ def fitted(messages: Sequence[Message], chars: int, question: str = "") -> list[
 
 def storable(text: str, chars: int = MAX_STORED_CHARS) -> str:
     """Shortened if very long, and without what Postgres cannot hold: NUL and lone surrogates."""
-    return shortened(text, chars).replace("\0", "\ufffd").encode(errors="replace").decode()
+    text = shortened(text, chars).replace("\0", "\ufffd")
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def storable_messages(messages: Sequence[Message], question: str) -> list[Message]:
@@ -68,7 +72,10 @@ def storable_messages(messages: Sequence[Message], question: str) -> list[Messag
 
 
 def _size(message: Message) -> int:
-    return len(message.text) + sum(len(call.name) + len(call.arguments) + MESSAGE_CHARS for call in message.calls)
+    size = len(message.text)
+    for _, name, arguments in message.calls:
+        size += len(name) + len(arguments) + MESSAGE_CHARS
+    return size
 
 
 def _cut(message: Message, chars: int, question: str) -> Message:
