@@ -67,7 +67,7 @@ class Conversation:
         self._name, reply = request.conversation, last_reply(messages)
         self._named_key = named_key(caller, task_id, self._name) if self._name else None
         self._brings_results = continued_reply(messages) is not None or (
-            request.held_by_provider and bool(messages) and messages[-1].role == "tool"
+            request.held_by_provider and any(each.role == "tool" for each in messages[reply or 0 :])
         )
         self._earlier_keys: list[str] = []
         self._call_keys: list[str] = []

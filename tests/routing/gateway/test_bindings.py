@@ -44,8 +44,8 @@ def test_a_stored_response_is_continued_where_it_is(fluent, provider, other, for
     for at in (provider, other):
         at.script("large", says(None, calls=[tool_call("c1")]))
     steps = [forget(ask(fluent, "responses", headers=LARGE, stream=True)) for _ in range(2)]
-    for step in reversed(steps):
-        result = [{"type": "function_call_output", "call_id": "c1", "output": "Sunny"}]
+    for step, added in zip(reversed(steps), ([], [user("In Celsius, please")]), strict=True):
+        result = [{"type": "function_call_output", "call_id": "c1", "output": "Sunny"}, *added]
         ours = events_in(step)[0]["response"]["id"]
         answer = ask(fluent, "responses", result, previous_response_id=ours)
         assert (served_by(answer), answer.json()["previous_response_id"]) == ("large", ours)
