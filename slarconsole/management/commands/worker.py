@@ -1,4 +1,5 @@
 import ctypes
+import os
 import platform
 import warnings
 from typing import Any
@@ -10,6 +11,7 @@ from slarconsole.celery import app
 from slarconsole.server.serving import calm_garbage_collector
 
 M_ARENA_MAX = -8
+NICENESS = 10  # On a machine that also serves requests, they come before settling and retraining.
 
 
 class Command(BaseCommand):
@@ -21,5 +23,6 @@ class Command(BaseCommand):
         warnings.filterwarnings("ignore", category=SecurityWarning)
         if platform.libc_ver()[0] == "glibc":  # Or each thread would keep the memory of its largest retraining.
             ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        os.nice(NICENESS)
         calm_garbage_collector()
         app.start(["--quiet", "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"])

@@ -28,9 +28,11 @@ def test_complaints_sent_to_a_running_service_raise_the_backlog_and_reach_routin
     assert "Traceback" not in server.output()
 
     children = server.children(recursive=True)
+    yielding = [child.cmdline()[-1] for child in children if child.nice() > server.nice()]
     server.send_signal(signal.SIGINT)
     assert server.wait(60) == 0
     assert len(children) == 4
+    assert yielding == ["worker"]
     assert not any(child.is_running() for child in children)
 
 
