@@ -30,7 +30,7 @@ BATCH_ITEMS = 100
 STREAMS_AT_ONCE = 16
 OPEN_STREAMS = 1000
 IMAGES = 50
-ROUNDS = 2
+TURN_S = 4
 WARM_UP_S = 1
 
 
@@ -110,9 +110,8 @@ def in_turns(
     loads = [(gateway, ask(gateway)) for gateway in gateways]
     for gateway, traffic in loads:
         gateway.run(traffic, connections, WARM_UP_S)
-    rounds = [
-        [gateway.run(traffic, connections, seconds / ROUNDS) for gateway, traffic in loads] for _ in range(ROUNDS)
-    ]
+    turns = max(2, round(seconds / TURN_S))
+    rounds = [[gateway.run(traffic, connections, seconds / turns) for gateway, traffic in loads] for _ in range(turns)]
     return [sum(others, first) for first, *others in zip(*rounds, strict=True)]
 
 
@@ -208,7 +207,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--litellm", type=Path, metavar="PROGRAM", help="its `litellm` program")
     parser.add_argument("--tensorzero", type=Path, metavar="PYTHON", help="the `python` that has it")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
-    parser.add_argument("--seconds", type=float, default=8, help="of load for each figure")
+    parser.add_argument("--seconds", type=float, default=16, help="of load for each figure")
     return parser.parse_args()
 
 

@@ -133,10 +133,8 @@ def _settle_batch(task_id: int, now: datetime) -> bool:
     for task in progress.values():
         task.revision += 1
     replaced = [change.new for change in changes], rollups, found, [*progress.values()], later
-    inserts = [
-        *(bulk.insert_of(each, replace=True) for each in replaced),
-        *map(bulk.insert_of, (judge_calls, taggings)),
-    ]
+    inserts = [bulk.insert_of(each, replace=True) for each in replaced]
+    inserts += bulk.insert_of(judge_calls), bulk.insert_of(taggings)
     with transaction.atomic():
         # Celery can redeliver, and two workers can get here with the same marks. Only the first may commit.
         if take_settling_turn(task_id, turn):

@@ -4,7 +4,8 @@ import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
+from math import sqrt
 from typing import Any
 from zlib import crc32
 
@@ -18,6 +19,7 @@ MAX_COUNT = 15  # A count shares 16 bits with its bucket.
 KEPT_CHARS = 1_000  # From each end.
 # What is counted: in format 1 the whole conversation, and in 2 the question. Counts of two formats never mix.
 WORD_FORMAT = 2
+FEW_PROMPTS = 32  # For up to this many, as on the request path, a sparse matrix takes longer to build than it saves.
 
 _CODE = np.dtype("<u2")
 _DAMPED = np.log1p(np.arange(MAX_COUNT + 1, dtype=np.float32))
@@ -92,11 +94,11 @@ class Words:
 
     def topics(self, vocabulary: Vocabulary) -> Floats:
         """Each prompt's topic scores."""
-        if len(self) == 1:  # The request path: building a sparse matrix would take longer than the whole decision.
+        if 0 < len(self) <= FEW_PROMPTS:
             buckets = (self._codes & (BUCKETS - 1)).astype(np.intp)
             weights = _DAMPED.take(self._codes >> BUCKET_BITS) * vocabulary.idf.take(buckets)
-            scores: Floats = weights @ vocabulary.basis.take(buckets, axis=0) / np.sqrt(weights @ weights + 1e-12)
-            return scores[None]
+            axes, spans = vocabulary.basis.take(buckets, axis=0), starmap(slice, pairwise(self._offsets.tolist()))
+            return np.array([(own := weights[span]).dot(axes[span]) / sqrt(own.dot(own) + 1e-12) for span in spans])
         matrix = self.matrix()
         matrix.data *= vocabulary.idf[matrix.indices]
         scores = matrix @ vocabulary.basis

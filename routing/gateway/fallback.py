@@ -25,7 +25,7 @@ from routing.models import LanguageModel, Outcome, TrialRequest
 from routing.process.runtime import Runtime
 from routing.upstream.failures import Failure
 from routing.upstream.replies import TokenCounts
-from routing.upstream.sse import write_json
+from routing.upstream.sse import write_body
 
 MAX_TRIAL_BYTES = 2**21
 
@@ -159,7 +159,7 @@ class Fallback:
         to_judge = self._cascade.to_judge(answered) if self._cascade else None
         if not (model_ids or to_judge) or asked.acts or asked.request.is_bound:
             return []
-        if len(body := write_json(asked.protocol.repeatable(asked.call.body))) > MAX_TRIAL_BYTES:
+        if len(body := b"".join(write_body(asked.protocol.repeatable(asked.call.body)))) > MAX_TRIAL_BYTES:
             return []
         about = {"decision_id": decision.id, "task_id": decision.task_id, "created_at": decision.created_at}
         about |= {"model_ids": model_ids, "draft_model_id": to_judge}

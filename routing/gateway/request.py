@@ -74,13 +74,11 @@ def _checked_body(protocol: Protocol, raw: bytes) -> dict[str, Any]:
 def _written(body: dict[str, Any]) -> dict[str, Any]:
     """Its messages and tools are written out once, however many endpoints get them, and take less memory so."""
     try:
-        large = {
-            name: orjson.Fragment(orjson.dumps(body[name])) for name in ("messages", "input", "tools") if name in body
-        }
-        orjson.dumps([[written := body | large]])  # The library reads deeper nesting than it writes.
+        large = {name: orjson.dumps(body[name]) for name in ("messages", "input", "tools") if name in body}
+        orjson.dumps([[body | dict.fromkeys(large)]])  # The library reads deeper nesting than it writes.
     except orjson.JSONEncodeError:
         raise Refusal(400, "invalid_json", "The body is nested too deeply.") from None
-    return written
+    return body | large
 
 
 def call_of(scope: AsgiScope, protocol: Protocol, body: dict[str, Any]) -> Call:

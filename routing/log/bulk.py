@@ -47,9 +47,12 @@ class _Table:
         self._conversions = [
             (at, convert) for at, kind in enumerate(kinds) if (convert := CONVERSIONS[vendor].get(kind))
         ]
-        key = ", ".join(quote(str(field.column)) for field in model._meta.pk_fields)
-        updates = ", ".join(f"{column} = excluded.{column}" for column in map(quote, self.columns))
-        self.update_old, self.every_column = f"ON CONFLICT ({key}) DO UPDATE SET", updates
+        key = [quote(str(field.column)) for field in model._meta.pk_fields]
+        self.update_old = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET"
+        # Setting the key, even to itself, has SQLite rewrite every index.
+        self.every_column = ", ".join(
+            f"{name} = excluded.{name}" for name in map(quote, self.columns) if name not in key
+        )
 
     def row(self, record: models.Model) -> list[Any]:
         row = list(self._values(record))

@@ -23,7 +23,7 @@ from routing.upstream.protocols import CHAT, MESSAGES, PROTOCOLS
 from routing.upstream.protocols.base import Body, Protocol
 from routing.upstream.quirks import ANTHROPIC, Quirks, is_at, known_protocols, remedy_for
 from routing.upstream.replies import ModelReply
-from routing.upstream.sse import DONE, EventParser, read_json, write_json
+from routing.upstream.sse import DONE, EventParser, read_json, write_body
 
 MAX_PREPARED = 64  # For each endpoint. Clients choose some of the headers and the query.
 MIN_SECRET_CHARS = 12  # Local servers take a word such as "none" for a key, and an answer may well use that word.
@@ -146,7 +146,7 @@ class Endpoint:
 
     async def forward(self, method: str, path: str, call: Call) -> AsyncGenerator[Any, None]:
         """A call that makes no reply. Gives its one document, or a list for each arrival of its events."""
-        data = write_json({**call.body, "model": self.upstream_name}) if call.body else b""
+        data = write_body({**call.body, "model": self.upstream_name}) if call.body else []
         with self._as_failures(), await self._request(method, path, call).send(data, self.model.timeout_s) as response:
             if not 200 <= response.status < 300:
                 raise await self._refusal(response)
@@ -173,7 +173,7 @@ class Endpoint:
             request["model"] = self.upstream_name
             if call.protocol is CHAT:
                 quirks.adapt_chat(request)
-            response = await prepared.send(write_json(request), silence_s)
+            response = await prepared.send(write_body(request), silence_s)
             if 200 <= response.status < 300:
                 self.memory.quirks = quirks if tried else self.memory.quirks
                 return response

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Self
 from urllib.request import getproxies, proxy_bypass
@@ -65,6 +65,11 @@ def _drop_unsent(connection: Connection) -> None:
         transport.abort()
 
 
+def _write(transport: asyncio.Transport, pieces: list[bytes]) -> None:
+    if not transport.is_closing():
+        transport.writelines(pieces)
+
+
 class PreparedRequest:
     """All of a request but its body, so it can be sent many times. It follows no redirect and keeps no cookie."""
 
@@ -72,9 +77,9 @@ class PreparedRequest:
         self, pool: aiohttp.BaseConnector, method: str, url: URL, headers: Mapping[str, str], proxy: URL | None
     ) -> None:
         """Raises ValueError for a header that would not stay on its line."""
-        self._pool = pool
+        self._pool, self._loop = pool, asyncio.get_running_loop()
         self._request = aiohttp.ClientRequest(
-            method, url, headers={"user-agent": "slarconsole", **headers}, proxy=proxy, loop=asyncio.get_running_loop()
+            method, url, headers={"user-agent": "slarconsole", **headers}, proxy=proxy, loop=self._loop
         )
         for framing in ("content-length", "transfer-encoding"):
             self._request.headers.popall(framing, None)
@@ -83,7 +88,7 @@ class PreparedRequest:
             raise ValueError("a header holds a control character")
         self._head = "\r\n".join([*lines, ""]).encode()
 
-    async def send(self, body: bytes, silence_s: float | None) -> Response:
+    async def send(self, body: Sequence[bytes], silence_s: float | None) -> Response:
         """Returns with the reply's headers. Raises aiohttp's errors."""
         try:
             connection = await self._pool.connect(self._request, [], _CONNECTING)
@@ -94,7 +99,8 @@ class PreparedRequest:
             if handler is None or transport is None or transport.is_closing():
                 raise aiohttp.ServerDisconnectedError
             handler.set_response_params(read_until_eof=True, read_timeout=silence_s)
-            transport.writelines([b"%sContent-Length: %d\r\n\r\n" % (self._head, len(body)), body])
+            pieces = [b"%sContent-Length: %d\r\n\r\n" % (self._head, sum(map(len, body))), *body]
+            self._loop.call_soon(_write, transport, pieces)  # The kernel sends several in a row faster.
             handler.start_timeout()
             while True:
                 head, content = await handler.read()

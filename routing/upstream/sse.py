@@ -1,6 +1,7 @@
 """Server-sent events, and the JSON inside them."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -74,6 +75,21 @@ def write_json(document: Any) -> bytes:
         return orjson.dumps(document)
     except orjson.JSONEncodeError:
         return json.dumps(document).encode()
+
+
+def write_body(body: Mapping[str, Any]) -> list[bytes]:
+    """In pieces, so that its fields that are written out already, as bytes, are not copied. Some other is not.
+
+    >>> b"".join(write_body({"messages": b"[]", "model": "m"}))
+    b'{"model":"m","messages":[]}'
+    """
+    rest, pieces = {}, list[bytes]()
+    for name, value in body.items():
+        if type(value) is bytes:
+            pieces += b",%s:" % orjson.dumps(name), value
+        else:
+            rest[name] = value
+    return [write_json(rest)[:-1], *pieces, b"}"]
 
 
 def event(document: Any) -> bytes:

@@ -8,6 +8,35 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 KEEP_ALIVE_S = 75  # Longer than clients and proxies keep an idle connection, so they never send on a closing one.
 SEND_TIMEOUT_S = 30
 STREAM_GRACE_S = 30
+MAX_HELD_BYTES = 2**14
+
+
+class _JoinedWrites:
+    """Sends what a reply writes in its first turn of the event loop together. A packet costs far more than a copy."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop = transport, loop
+        self._held: list[bytes] | None = []
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._held is None:
+            self._transport.write(data)
+            return
+        if not self._held:
+            self._loop.call_soon(self._flush)
+        self._held.append(data)
+        if len(data) > MAX_HELD_BYTES:  # Only the transport can make a long reply wait for its reader.
+            self._flush()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, None
+        if held and not self.is_closing():
+            self._transport.writelines(held)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
 
 
 class ClientConnection(HttpToolsProtocol):
@@ -24,6 +53,10 @@ class ClientConnection(HttpToolsProtocol):
         self._left.set_result(None)
         self._end_stall_check()
         super().connection_lost(exc)
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        self.cycle.transport = _JoinedWrites(self.transport, self.loop)  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         super().on_message_complete()

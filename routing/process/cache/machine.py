@@ -50,9 +50,8 @@ class MachineCache:
 
     def read(self, keys: Sequence[str]) -> list[bytes | None]:
         with self._tolerating_faults():
-            store, now = self._open(), time.time()
-            query = "SELECT value FROM entries WHERE key = ? AND expires > ?"
-            return [(row := store.execute(query, (key, now)).fetchone()) and row[0] for key in keys]
+            query = f"SELECT key, value FROM entries WHERE key IN ({','.join('?' * len(keys))}) AND expires > ?"
+            return list(map(dict(self._open().execute(query, (*keys, time.time()))).get, keys))
         return [None] * len(keys)
 
     def read_group(self, prefix: str) -> list[bytes]:

@@ -55,7 +55,7 @@ async def bodies_from(url, headers=None, *, proxy=None, trusted=True):
     async with aiohttp.TCPConnector(ssl=trusted) as pool:
         request, bodies = PreparedRequest(pool, "POST", url, headers or {}, proxy), []
         for body in (b"first", b""):
-            with await request.send(body, 30) as response:
+            with await request.send([body], 30) as response:
                 bodies.append(await response.read())
         return bodies
 
@@ -124,7 +124,7 @@ def test_a_connection_whose_request_was_refused_unread_is_not_used_again(run):
         async with listening(refuse) as url, aiohttp.TCPConnector() as pool:
             request = PreparedRequest(pool, "POST", url, {}, None)
             for _ in range(2):
-                with await request.send(bytes(2**25), 30) as response:
+                with await request.send([bytes(2**25)], 30) as response:
                     assert (response.status, await response.read()) == (413, b"")
 
     heads = []

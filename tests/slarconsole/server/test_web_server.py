@@ -1,0 +1,32 @@
+import json
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+CLOSING = b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n"
+
+
+@pytest.fixture
+def connection(api):
+    address = urlsplit(str(api.base_url))
+    with (
+        socket.create_connection((address.hostname, address.port), timeout=30) as opened,
+        opened.makefile("rwb", 0) as file,
+    ):
+        yield file
+
+
+def test_pipelined_replies_keep_their_order_and_the_last_is_sent_before_closing(connection):
+    connection.write(b"HEAD /healthz HTTP/1.1\r\n\r\nHEAD /v1/nothing HTTP/1.1\r\n\r\n" + CLOSING)
+    *heads, body = connection.read().split(b"\r\n\r\n")
+    assert [head.split()[1] for head in heads] == [b"200", b"404", b"200"]
+    assert json.loads(body)["status"] == "ok"
+
+
+def test_a_client_that_waits_to_send_its_body_is_told_to(api, connection):
+    headers = f"Authorization: Bearer {api.secret}\r\nExpect: 100-continue\r\nContent-Length: 2\r\nConnection: close"
+    connection.write(f"POST /v1/chat/completions HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+    assert connection.readline() == b"HTTP/1.1 100 Continue\r\n"
+    connection.write(b"[]")
+    assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["error"]["code"] == "invalid_json"
