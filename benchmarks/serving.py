@@ -30,7 +30,8 @@ BATCH_ITEMS = 100
 STREAMS_AT_ONCE = 16
 OPEN_STREAMS = 1000
 IMAGES = 50
-TURN_S = 4
+PEER_TURN_S = 4  # Long enough that our jobs, which run once a second, compete with the load that caused them.
+PROTOCOL_TURN_S = 1
 WARM_UP_S = 1
 
 
@@ -104,13 +105,13 @@ def measure(traffic: Traffic, server: psutil.Process, connections: int, seconds:
 
 
 def in_turns(
-    gateways: Sequence[Gateway], ask: Callable[[Gateway], Traffic], connections: int, seconds: float
+    gateways: Sequence[Gateway], ask: Callable[[Gateway], Traffic], connections: int, seconds: float, turn_s: float
 ) -> list[Run]:
     """So that a slow spell of the machine falls on all of them."""
     loads = [(gateway, ask(gateway)) for gateway in gateways]
     for gateway, traffic in loads:
         gateway.run(traffic, connections, WARM_UP_S)
-    turns = max(2, round(seconds / TURN_S))
+    turns = max(2, round(seconds / turn_s))
     rounds = [[gateway.run(traffic, connections, seconds / turns) for gateway, traffic in loads] for _ in range(turns)]
     return [sum(others, first) for first, *others in zip(*rounds, strict=True)]
 
@@ -129,12 +130,14 @@ def compare(name: str, figures: list[float], ratios: Iterable[float], digits: in
     row(name, *(f"{figure:,.{digits}f}" for figure in figures), *(f"{ratio:.3g}" for ratio in ratios))
 
 
-def compare_load(gateways: Sequence[Gateway], show: Callable[[str, list[float], int], None], seconds: float) -> None:
+def compare_load(
+    gateways: Sequence[Gateway], show: Callable[[str, list[float], int], None], seconds: float, turn_s: float
+) -> None:
     for name, ask in (("2,000 characters", Gateway.short), ("An agent's 100 kB", Gateway.agent)):
-        runs = in_turns(gateways, ask, CONNECTIONS, seconds)
+        runs = in_turns(gateways, ask, CONNECTIONS, seconds, turn_s)
         show(f"{name}: requests a second", [run.per_second for run in runs], 0)
         show(f"{name}: CPU a request, ms", [run.cpu_ms for run in runs], 2)
-    runs = in_turns(gateways, Gateway.streamed, STREAMS_AT_ONCE, seconds)
+    runs = in_turns(gateways, Gateway.streamed, STREAMS_AT_ONCE, seconds, turn_s)
     show(f"CPU a stream of {CHUNKS} chunks, ms", [run.cpu_ms for run in runs], 2)
 
 
@@ -143,8 +146,9 @@ def compare_peers(ours: Gateway, peers: list[Gateway], mock: Gateway, seconds: f
         compare(name, figures, (figures[0] / theirs for theirs in figures[1:]), digits)
 
     table("Gateway", ours.name, *(peer.name for peer in peers), *(f"Times {peer.name}" for peer in peers))
-    compare_load([ours, *peers], show, seconds)
-    direct, *through = (median(run.latencies) for run in in_turns([mock, ours, *peers], Gateway.short, 1, seconds / 3))
+    compare_load([ours, *peers], show, seconds, PEER_TURN_S)
+    runs = in_turns([mock, ours, *peers], Gateway.short, 1, seconds / 4, PEER_TURN_S)
+    direct, *through = (median(run.latencies) for run in runs)
     show("Added median latency, one connection, ms", [1000 * (each - direct) for each in through], 2)
 
 
@@ -154,7 +158,7 @@ def compare_protocols(ours: Gateway, seconds: float) -> None:
 
     titles = [protocol.title for protocol in PROTOCOLS]
     table("Protocol", *titles, *(f"{title} over Chat" for title in titles[1:]))
-    compare_load([replace(ours, protocol=protocol) for protocol in PROTOCOLS], show, seconds)
+    compare_load([replace(ours, protocol=protocol) for protocol in PROTOCOLS], show, seconds, PROTOCOL_TURN_S)
 
 
 def measure_calls(ours: Service, seconds: float) -> None:
@@ -244,7 +248,7 @@ def main() -> None:
         if "protocols" in options.only:
             compare_protocols(Gateway.of(ours), options.seconds / 2)
         if "calls" in options.only:
-            measure_calls(ours, options.seconds)
+            measure_calls(ours, options.seconds / 2)
 
 
 if __name__ == "__main__":

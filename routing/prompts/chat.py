@@ -10,33 +10,28 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
     "assistant": "assistant",
 }
-_new = tuple.__new__  # An agent sends hundreds of messages, and a NamedTuple's own constructor takes twice as long.
 
 
 def read_messages(messages: Iterable[Mapping[str, Any]]) -> list[Message]:
-    return list(map(read_message, messages))
+    return [
+        Message(
+            _ROLES.get(role, "user") if type(role := each.get("role")) is str else "user",
+            text if type(text := each.get("content")) is str else text_of(text) if text else "",
+            calls_of(each) if "tool_calls" in each or "function_call" in each else (),
+            str(call_id) if (call_id := each.get("tool_call_id")) is not None else None,
+        )
+        for each in messages
+    ]
 
 
-def read_message(message: Mapping[str, Any]) -> Message:
-    """One message, of a request or a reply.
+def text_of(content: Any) -> str:
+    """A message's content, which may be text or parts.
 
-    >>> read_message({"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "image_url"}]}).text
+    >>> text_of([{"type": "text", "text": "Hi"}, {"type": "image_url"}])
     'Hi\\n\\n[image_url]'
     """
-    get = message.get
-    role, content, call_id = get("role"), get("content"), get("tool_call_id")
-    return _new(
-        Message,
-        (
-            _ROLES.get(role, "user") if type(role) is str else "user",
-            content if type(content) is str else _parts_text(content) if content else "",
-            calls_of(message) if "tool_calls" in message or "function_call" in message else (),
-            call_id if call_id is None else str(call_id),
-        ),
-    )
-
-
-def _parts_text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
     texts = []
     for part in content if isinstance(content, list) else ():
         if isinstance(part, dict):
@@ -55,5 +50,5 @@ def calls_of(message: Mapping[str, Any]) -> Sequence[ToolCall]:
         function = call.get("function") or call.get("custom")
         function = function if type(function) is dict else {}
         arguments = function.get("arguments") or function.get("input") or ""
-        read.append(_new(ToolCall, (f"{call.get('id') or ''}", f"{function.get('name') or ''}", f"{arguments}")))
+        read.append(ToolCall(f"{call.get('id') or ''}", f"{function.get('name') or ''}", f"{arguments}"))
     return tuple(read)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from routing.prompts.messages import Message, ToolCall, users_turn
 
 MAX_STORED_CHARS = 200_000  # More than a reviewer or a judge will read.
@@ -73,8 +75,8 @@ def storable_messages(messages: Sequence[Message], question: str) -> list[Messag
 
 def _size(message: Message) -> int:
     size = len(message.text)
-    for _, name, arguments in message.calls:
-        size += len(name) + len(arguments) + MESSAGE_CHARS
+    for call in message.calls:
+        size += len(call.name) + len(call.arguments) + MESSAGE_CHARS
     return size
 
 
@@ -83,8 +85,8 @@ def _cut(message: Message, chars: int, question: str) -> Message:
         return message
     calls = message.calls[: chars // LEAST_CHARS + 1]
     each = _level([len(message.text), *(len(call.arguments) for call in calls)], chars)
-    calls = [call._replace(arguments=shortened(call.arguments, each)) for call in calls]
-    return message._replace(text=shortened(message.text, each, around=question), calls=calls)
+    calls = [replace(call, arguments=shortened(call.arguments, each)) for call in calls]
+    return replace(message, text=shortened(message.text, each, around=question), calls=calls)
 
 
 def _level(sizes: Sequence[int], room: int) -> int:

@@ -1,18 +1,22 @@
 """A conversation in a form that belongs to no protocol. The router reads it, stores it and shows it to judges."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 Role = Literal["system", "user", "assistant", "tool"]
 
 
-class ToolCall(NamedTuple):
+# An agent sends hundreds of these in each request, and a NamedTuple takes several times as long to make and to free.
+class ToolCall(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: str
 
 
-class Message(NamedTuple):
+class Message(Struct, frozen=True, gc=False):
     role: Role
     text: str  # An image or a file is named in brackets, and not kept.
     calls: Sequence[ToolCall] = ()
@@ -25,7 +29,7 @@ class Message(NamedTuple):
         return "\n".join(filter(None, [self.text, *(f"{call.name}({call.arguments})" for call in self.calls)]))
 
     def as_json(self) -> dict[str, Any]:
-        calls = {"calls": [call._asdict() for call in self.calls]} if self.calls else {}
+        calls = {"calls": list(map(asdict, self.calls))} if self.calls else {}
         return {"role": self.role, "text": self.text, **calls, **({"call_id": self.call_id} if self.call_id else {})}
 
     @classmethod

@@ -23,10 +23,10 @@ def measure(messages: Sequence[Message], fixed_tokens: int = 0) -> tuple[int, fl
     """
     framing = ROLE_BYTES if len(messages) > 1 else 0
     sizes = []
-    for _, text, calls, _ in messages:  # The size of `with_calls`, without making it.
-        size = len(text) if text.isascii() else _size(text)
-        for _, name, arguments in calls:
-            size += _size(name + arguments) + (3 if size else 2)  # Its brackets, on a line of its own.
+    for message in messages:  # The size of `with_calls`, without making it.
+        size = len(text) if (text := message.text).isascii() else _size(text)
+        for call in message.calls:
+            size += _size(call.name + call.arguments) + (3 if size else 2)  # Its brackets, on a line of its own.
         sizes.append(framing + size)
     if (earlier := last_reply(messages)) is None:
         earlier = next((at for at, message in enumerate(messages) if message.role != "system"), 0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from routing.prompts.chat import calls_of, read_message, read_messages
+from routing.prompts.chat import calls_of, read_messages, text_of
 from routing.prompts.request import RouterRequest
 from routing.upstream.failures import Failure, Fault, failure_from
 from routing.upstream.protocols.base import Body, Protocol, any_set, tool_types
@@ -27,18 +27,22 @@ def _signatures_in(value: Any) -> list[str]:
     return own + _signatures_in([each for each in value.values() if isinstance(each, dict | list)])
 
 
+def _signed_in(holder: dict[str, Any]) -> list[str]:
+    return _signatures_in([value for name, value in holder.items() if name in _SIGNED])
+
+
 def _last_signatures(messages: Sequence[dict[str, Any]]) -> list[str]:
     """Those of the last message that has any."""
-    found = []
     for message in reversed(messages):
         if message.get("role") not in ("user", "tool", "system"):
-            calls = message.get("tool_calls")
-            for holder in (message, *calls) if type(calls) is list else (message,):
-                if type(holder) is dict and not _SIGNED.isdisjoint(holder):
-                    found += _signatures_in([value for name, value in holder.items() if name in _SIGNED])
+            found = [] if _SIGNED.isdisjoint(message) else _signed_in(message)
+            if type(calls := message.get("tool_calls")) is list:
+                for call in calls:
+                    if type(call) is dict and not _SIGNED.isdisjoint(call):
+                        found += _signed_in(call)
             if found:
-                break
-    return found
+                return found
+    return []
 
 
 class ChatReply(ModelReply):
@@ -142,7 +146,7 @@ class ChatReply(ModelReply):
             if isinstance(text := part.get("text") if isinstance(part, dict) else part, str):
                 pieces.append(text)
             elif isinstance(part, dict) and "thinking" in part:
-                self._unsaid.append(read_message({"content": part["thinking"]}).text)
+                self._unsaid.append(text_of(part["thinking"]))
             elif isinstance(part, dict):
                 pieces.append(f"[{part.get('type')}]")
         if isinstance(refusal := message.get("refusal"), str) and refusal:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from routing.prompts.chat import read_message
+from routing.prompts.chat import text_of
 from routing.prompts.messages import Message, Role, ToolCall
 from routing.prompts.request import RouterRequest
 from routing.upstream.failures import STATUS_OF_TYPE, Failure, Fault
@@ -22,10 +22,6 @@ def _call(block: dict[str, Any]) -> ToolCall:
 
 def _signature(block: dict[str, Any]) -> list[str]:
     return [found] if isinstance(found := block.get("signature") or block.get("data"), str) and found else []
-
-
-def _text(content: Any) -> str:
-    return content if isinstance(content, str) else read_message({"content": content}).text
 
 
 class _Conversation:
@@ -51,14 +47,14 @@ class _Conversation:
             elif kind == "tool_use":
                 calls.append(_call(block))
             elif kind == "tool_result":
-                results.append(Message("tool", _text(block.get("content")), (), str(block.get("tool_use_id"))))
+                results.append(Message("tool", text_of(block.get("content")), (), str(block.get("tool_use_id"))))
                 if type(block.get("content")) is list:
                     self.media += objects(block["content"])
             elif kind in _THINKING:
                 self.signatures += _signature(block)
             else:
                 source = table(block.get("source"))
-                texts.append(str(source.get("data")) if source.get("type") == "text" else _text([block]))
+                texts.append(str(source.get("data")) if source.get("type") == "text" else text_of([block]))
                 self.media.append(block)
         self.messages += results
         if texts or not results:
@@ -96,7 +92,8 @@ class MessagesReply(ModelReply):
             self._take_delta(table(event.get("delta")), str(event.get("index")))
         elif kind == "content_block_start":
             if (block := table(event.get("content_block"))).get("type") == "tool_use":
-                self._arguments[str(event.get("index"))] = *_call(block)[:2], []
+                call = _call(block)
+                self._arguments[str(event.get("index"))] = call.id, call.name, []
             self._take_block(block)
             self.begun = self.begun or bool(block.get("text"))
         elif kind == "message_start":
@@ -153,7 +150,7 @@ class Messages(Protocol):
 
     def read(self, body: Body) -> RouterRequest:
         read = _Conversation(body["messages"])
-        opening = [Message("system", _text(system))] if (system := body.get("system")) else []
+        opening = [Message("system", text_of(system))] if (system := body.get("system")) else []
         if previous := table(body.get("thread")).get("previous_message_id"):
             opening.append(HELD_BY_PROVIDER)
         images = [block for block in read.media if block.get("type") == "image"]

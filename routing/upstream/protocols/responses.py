@@ -4,7 +4,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from routing.prompts.chat import read_message
+from routing.prompts.chat import read_messages, text_of
 from routing.prompts.messages import Message, ToolCall
 from routing.prompts.request import RouterRequest
 from routing.upstream.failures import Failure, Fault, failure_from
@@ -35,11 +35,11 @@ def _is_reference(item: dict[str, Any]) -> bool:
 
 def _message(item: dict[str, Any]) -> Message | None:
     if "role" in item:
-        return read_message(item)
+        return read_messages([item])[0]
     if call := _call(item):
         return Message("assistant", "", [call])
     if call_id := item.get("call_id") or item.get("approval_request_id"):
-        return read_message({"role": "tool", "content": item.get("output"), "tool_call_id": call_id})
+        return Message("tool", text_of(item.get("output")), (), str(call_id))
     return None
 
 
@@ -162,7 +162,7 @@ class Responses(Protocol):
         items = [{"role": "user", "content": given}] if isinstance(given, str) else given
         lists = (found for item in items if type(found := item.get("content") or item.get("output")) is list)
         parts = [part for found in lists for part in objects(found)]
-        opening = [read_message({"role": "system", "content": text})] if (text := body.get("instructions")) else []
+        opening = [Message("system", text_of(text))] if (text := body.get("instructions")) else []
         referred = [str(item.get("id")) for item in items if _is_reference(item)]
         messages = [*opening, *[HELD_BY_PROVIDER] * bool(referred or any_set(body, *_HELD)), *_messages(items)]
         images = [part for part in parts if part.get("type") == "input_image"]
