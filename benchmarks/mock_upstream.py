@@ -60,11 +60,11 @@ def _chat() -> Replies:
 def _responses() -> Replies:
     usage = {"input_tokens": _SENT, "output_tokens": CHUNKS, "total_tokens": _SENT + CHUNKS}
     part = {"type": "output_text", "text": _TEXT, "annotations": []}
-    item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}
+    item = {"type": "message", "id": f"msg_{_SERIAL}", "role": "assistant", "status": "completed", "content": [part]}
     about = {"id": f"resp_{_SERIAL}", "object": "response", "created_at": 1, "model": "m"}
     whole = about | {"status": "completed", "output": [item], "usage": usage}
     begun = about | {"status": "in_progress", "output": []}
-    place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
+    place = {"item_id": f"msg_{_SERIAL}", "output_index": 0, "content_index": 0}
 
     def event(kind: str, **fields: Any) -> Document:
         return {"type": f"response.{kind}", "sequence_number": 0, **fields}

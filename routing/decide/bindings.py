@@ -3,6 +3,7 @@
 Each is remembered in the shared cache, which the next request finds at once, and in the database, which lasts.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -26,6 +27,8 @@ from routing.upstream.replies import ModelReply
 MAX_MARKS = 20  # Of one kind, in one request or reply: the latest.
 MAX_REFERENCES = 1000  # Each is checked for its owner.
 CACHED_S = 600  # Long enough for the next step of a loop, and to outlast a short outage of the database.
+
+_TIME_IN_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-")
 
 Homes = dict[str, list[Any]]  # Each as JSON, by its mark.
 
@@ -60,6 +63,12 @@ def _mark(kind: str, value: str) -> str:
     return sha256(f"{kind}:{value}".encode(errors="replace")).hexdigest()[:32]
 
 
+def _response_mark(response_id: str) -> str:
+    """It begins with the time in its decision's id, so that new ones share a page of each index."""
+    began = "".join(found.groups()) if (found := _TIME_IN_ID.match(response_id)) else ""
+    return (began + _mark("response", response_id))[:32]
+
+
 def _marks(kind: str, values: Iterable[str | None], most: int = MAX_MARKS) -> list[str]:
     return [_mark(kind, value) for value in list(dict.fromkeys(filter(None, values)))[-most:]]
 
@@ -81,7 +90,7 @@ def _not_found(kind: str, param: str | None) -> Refusal:
 
 async def stored_response(runtime: Runtime, key: ApiKey, response_id: str, param: str | None = None) -> Home:
     """Raises Refusal, which is the same for another key's response as for none."""
-    mark = _mark("response", response_id)
+    mark = _response_mark(response_id)
     home = (await _homes(runtime, [mark], needed=True)).get(mark)
     if home is None or home.key_id != key.pk:
         raise _not_found("response", param)
@@ -120,7 +129,7 @@ def homes_of(key: ApiKey, request: RouterRequest, reply: ModelReply, last: LastR
         marks += _marks("conversation", [request.stored_conversation])
     homes = dict.fromkeys(marks, Home(key.pk, last).as_json()) if marks else {}
     if reply.stored_as:
-        homes[_mark("response", reply.id)] = Home(key.pk, last, reply.stored_as, request.previous_response).as_json()
+        homes[_response_mark(reply.id)] = Home(key.pk, last, reply.stored_as, request.previous_response).as_json()
     return homes
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 logger = logging.getLogger(__name__)
 
 LOCK_WAIT_S = 0.05
+ROWS = 64  # In one statement.
 WRITES_PER_PURGE = 100  # A purge removes twice as many as were written, so it is short and still catches up.
 
 Entry = tuple[str, bytes, int]  # Key, value, and seconds to keep it.
@@ -63,9 +64,11 @@ class MachineCache:
     def write(self, entries: Sequence[Entry]) -> None:
         now = time.time()
         with self._tolerating_faults(), self._open() as store:
-            rows = [(key, value, now + kept_s) for key, value, kept_s in entries]
-            store.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
-            self._written += len(rows)
+            for start in range(0, len(entries), ROWS):  # `executemany` would give way to other threads at every row.
+                rows = entries[start : start + ROWS]
+                values = [each for key, value, kept_s in rows for each in (key, value, now + kept_s)]
+                store.execute(f"REPLACE INTO entries VALUES {','.join(['(?,?,?)'] * len(rows))}", values)
+            self._written += len(entries)
             if self._written >= WRITES_PER_PURGE:
                 expired = "SELECT key FROM entries WHERE expires < ? LIMIT ?"
                 store.execute(f"DELETE FROM entries WHERE key IN ({expired})", (now, 2 * self._written))
