@@ -1,6 +1,7 @@
 """Uvicorn as the application needs it: it tells when a client has left, and drops one that stops reading."""
 
 import asyncio
+from typing import Any
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -57,6 +58,15 @@ class ClientConnection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
         self.cycle.transport = _JoinedWrites(self.transport, self.loop)  # type: ignore[assignment]
+
+    def on_body(self, body: bytes) -> None:
+        """Most bodies come in one piece, which uvicorn would copy into a bytearray and out again."""
+        cycle: Any = self.cycle
+        if not cycle.body:
+            cycle.body = b""
+        elif type(cycle.body) is bytes:
+            cycle.body = bytearray(cycle.body)
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         super().on_message_complete()

@@ -24,6 +24,14 @@ def test_pipelined_replies_keep_their_order_and_the_last_is_sent_before_closing(
     assert json.loads(body)["status"] == "ok"
 
 
+def test_a_body_in_many_pieces_is_read_whole(api, connection):
+    body = json.dumps({"model": "nothing", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+    headers = f"Authorization: Bearer {api.secret}\r\nTransfer-Encoding: chunked\r\nConnection: close"
+    chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in body) + b"0\r\n\r\n"
+    connection.write(f"POST /v1/chat/completions HTTP/1.1\r\n{headers}\r\n\r\n".encode() + chunks)
+    assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["error"]["code"] == "model_not_found"
+
+
 def test_a_client_that_waits_to_send_its_body_is_told_to(api, connection):
     headers = f"Authorization: Bearer {api.secret}\r\nExpect: 100-continue\r\nContent-Length: 2\r\nConnection: close"
     connection.write(f"POST /v1/chat/completions HTTP/1.1\r\n{headers}\r\n\r\n".encode())
