@@ -78,7 +78,7 @@ def write_json(document: Any) -> bytes:
 
 
 def write_body(body: Mapping[str, Any]) -> list[bytes]:
-    """In pieces, so that its fields that are written out already, as bytes, are not copied. Some other is not.
+    """In pieces, so that fields which are written out already, as bytes, are not copied. It has at least one other.
 
     >>> b"".join(write_body({"messages": b"[]", "model": "m"}))
     b'{"model":"m","messages":[]}'

@@ -1,4 +1,4 @@
-"""Uvicorn as the application needs it: it tells when a client has left, and drops one that stops reading."""
+"""Uvicorn as the application needs it: it tells when a client has left, drops one that stalls, and copies less."""
 
 import asyncio
 from typing import Any
@@ -25,25 +25,26 @@ class _JoinedWrites:
             self._transport.write(data)
             return
         if not self._held:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self.flush)
         self._held.append(data)
         if len(data) > MAX_HELD_BYTES:  # Only the transport can make a long reply wait for its reader.
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         held, self._held = self._held, None
         if held and not self.is_closing():
             self._transport.writelines(held)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
 
 class ClientConnection(HttpToolsProtocol):
-    """Done here, neither costs a request anything until it happens."""
+    """Noticed here, a client that leaves or stalls costs the other requests nothing."""
 
     _stall_check: asyncio.TimerHandle | None = None
+    _writes: _JoinedWrites | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -57,7 +58,7 @@ class ClientConnection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
-        self.cycle.transport = _JoinedWrites(self.transport, self.loop)  # type: ignore[assignment]
+        self.cycle.transport = self._writes = _JoinedWrites(self.transport, self.loop)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         """Most bodies come in one piece, which uvicorn would copy into a bytearray and out again."""
@@ -72,6 +73,11 @@ class ClientConnection(HttpToolsProtocol):
         super().on_message_complete()
         if not self.pipeline:  # A large body pauses reading, and only a read shows that the client has left.
             self.flow.resume_reading()
+
+    def shutdown(self) -> None:
+        if self._writes:  # Uvicorn closes the connection at once if its reply is complete.
+            self._writes.flush()
+        super().shutdown()
 
     def pause_writing(self) -> None:
         super().pause_writing()

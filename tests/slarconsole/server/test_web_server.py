@@ -4,6 +4,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from slarconsole.server.web_server import ClientConnection
+
 CLOSING = b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n"
 
 
@@ -22,6 +24,12 @@ def test_pipelined_replies_keep_their_order_and_the_last_is_sent_before_closing(
     *heads, body = connection.read().split(b"\r\n\r\n")
     assert [head.split()[1] for head in heads] == [b"200", b"404", b"200"]
     assert json.loads(body)["status"] == "ok"
+
+
+def test_a_reply_that_ends_as_the_server_stops_is_sent(connection, monkeypatch):
+    monkeypatch.setattr(ClientConnection, "on_response_complete", ClientConnection.shutdown)
+    connection.write(b"GET /healthz HTTP/1.1\r\n\r\n")
+    assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["status"] == "ok"
 
 
 def test_a_body_in_many_pieces_is_read_whole(api, connection):
