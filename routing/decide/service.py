@@ -25,6 +25,8 @@ from routing.prompts.question import QuestionReader
 from routing.prompts.request import RouterRequest
 from routing.upstream.endpoints import Endpoints
 
+GATHERING_TURNS = 2  # Much of the cost of a pass is fixed, and an idle turn takes microseconds.
+
 
 @dataclass(slots=True)
 class Admitted:
@@ -138,16 +140,19 @@ class DecisionService:
         return [await result for result in results]
 
     def _choose_soon(self, live: LiveTask, ask: Ask) -> asyncio.Future[Decided]:
-        """Requests that arrive in one turn of the event loop share one pass through the predictor."""
+        """Requests that arrive within a few turns of the event loop share one pass through the predictor."""
         loop = asyncio.get_running_loop()
         if not self._undecided:
-            loop.call_soon(self._choose_waiting)
+            loop.call_soon(self._choose_waiting, GATHERING_TURNS)
         _, asks, results = self._undecided.setdefault(id(live), (live, [], []))
         asks.append(ask)
         results.append(loop.create_future())
         return results[-1]
 
-    def _choose_waiting(self) -> None:
+    def _choose_waiting(self, after_turns: int) -> None:
+        if after_turns:
+            asyncio.get_running_loop().call_soon(self._choose_waiting, after_turns - 1)
+            return
         batches, self._undecided = self._undecided, {}
         for live, asks, results in batches.values():
             try:
