@@ -24,9 +24,6 @@ logger = logging.getLogger(__name__)
 TICK_S = 0.5
 RESEND_AFTER_S = 10  # A message whose job has not begun by then may be lost.
 MAX_WAITING = 200
-# Retraining a busy task every second would take half a core, to learn from feedback that is minutes old.
-LEARNING_SHARE = 0.05
-MAX_LEARNING_GAP_S = 5
 
 # The installation's own jobs, and whether each has work.
 HAS_WORK: dict[str, Callable[[], bool]] = {
@@ -43,12 +40,6 @@ Key = tuple[str, int]  # A job's name and task.
 class Sent(NamedTuple):
     at: float
     last_start: datetime | None  # Once the job has a later one, the message has arrived.
-
-
-def _gap_s(name: str, lease: Lease) -> float:
-    """The shortest time from the start of a job's last run to that of its next."""
-    paced = min((lease.duration_s or 0) / LEARNING_SHARE, MAX_LEARNING_GAP_S) if name == leases.LEARN else 0
-    return max(EVERY_S[name], paced)
 
 
 class Schedule:
@@ -73,8 +64,7 @@ class Schedule:
         for key in sorted(wanted, key=lambda key: list(EVERY_S).index(key[0])):
             lease, sent = known.get(key, Lease()), self._sent.get(key)
             running = lease.leased_until and lease.leased_until >= now
-            too_soon = sent and (sent.last_start == lease.started_at or at - sent.at < _gap_s(key[0], lease))
-            if not (running or too_soon):
+            if not running and not (sent and (sent.last_start == lease.started_at or at - sent.at < EVERY_S[key[0]])):
                 self._sent[key] = Sent(time.monotonic(), lease.started_at)
                 taken.append(key)
         return taken

@@ -11,7 +11,6 @@ from feedback.alerts.job import TASKS_PER_PATROL
 from feedback.learning import job as learning
 from feedback.leases import Run, wake
 from feedback.models import Alert, Job
-from feedback.models.job import Lease
 from feedback.upkeep.heartbeat import sum_up_jobs
 from routing import clock
 from routing.clock import move_clock
@@ -98,17 +97,6 @@ def test_a_killed_workers_job_runs_again_and_so_does_one_with_news_meanwhile(bea
     assert [beat(10), beat(10)] == [set(), {("learn", task.pk)}]
     Run.begin("learn", task.pk).do(lambda: wake(["learn"], [task.pk]) or later(days=1))
     assert beat() == {("learn", task.pk)}
-
-
-@pytest.mark.parametrize(("took_s", "gap_s"), [(0.01, 1), (0.1, 2), (60, 5)])
-def test_learning_that_takes_longer_runs_less_often(beat, task, took_s, gap_s):
-    come_to_rest(beat)
-    wake(["learn"], [task.pk])
-    assert beat() == {("learn", task.pk)}
-    Lease.objects.filter(name="learn").update(duration_s=took_s)
-    wake(["learn"], [task.pk])
-    move_clock(later(seconds=gap_s - 0.9))
-    assert [beat(0, lost=True), beat(0.9)] == [set(), {("learn", task.pk)}]
 
 
 def test_one_tasks_fault_is_reported_until_a_retry_mends_it(beat, task, small, monkeypatch):
