@@ -14,6 +14,7 @@ from routing.decide.choose import Ask, Decided, decide, safe_choice
 from routing.decide.conversations import Conversation, LastRequest
 from routing.decide.eligibility import Reach, allowed_ids, eligible_models, keep_available, reach_of
 from routing.decide.replacing import Rejected
+from routing.gathering import gathered
 from routing.http.errors import Refusal
 from routing.log.database_threads import StoreUnavailable
 from routing.log.writer import LogWriter
@@ -24,8 +25,6 @@ from routing.process.runtime import Runtime
 from routing.prompts.question import QuestionReader
 from routing.prompts.request import RouterRequest
 from routing.upstream.endpoints import Endpoints
-
-GATHERING_TURNS = 2  # Much of the cost of a pass is fixed, and an idle turn takes microseconds.
 
 
 @dataclass(slots=True)
@@ -141,18 +140,14 @@ class DecisionService:
 
     def _choose_soon(self, live: LiveTask, ask: Ask) -> asyncio.Future[Decided]:
         """Requests that arrive within a few turns of the event loop share one pass through the predictor."""
-        loop = asyncio.get_running_loop()
         if not self._undecided:
-            loop.call_soon(self._choose_waiting, GATHERING_TURNS)
+            gathered().add_done_callback(self._choose_waiting)
         _, asks, results = self._undecided.setdefault(id(live), (live, [], []))
         asks.append(ask)
-        results.append(loop.create_future())
+        results.append(asyncio.get_running_loop().create_future())
         return results[-1]
 
-    def _choose_waiting(self, after_turns: int) -> None:
-        if after_turns:
-            asyncio.get_running_loop().call_soon(self._choose_waiting, after_turns - 1)
-            return
+    def _choose_waiting(self, _: object) -> None:
         batches, self._undecided = self._undecided, {}
         for live, asks, results in batches.values():
             try:

@@ -47,6 +47,7 @@ class _Table:
         self._conversions = [
             (at, convert) for at, kind in enumerate(kinds) if (convert := CONVERSIONS[vendor].get(kind))
         ]
+        self.key_of = attrgetter(*(field.attname for field in model._meta.pk_fields))
         key = [quote(str(field.column)) for field in model._meta.pk_fields]
         self.update_old = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET"
         # Setting the key, even to itself, has SQLite rewrite every index.
@@ -108,7 +109,7 @@ def insert_of(
     if newest_by:
         records = sorted(records, key=attrgetter(newest_by))
     if replace:  # One statement may not change a row twice.
-        records = list({record.pk: record for record in records}.values())
+        records = list(dict(zip(map(table.key_of, records), records, strict=True)).values())
     rows = [table.row(record) for record in records]
     head = f"INSERT INTO {table.name} AS old ({table.column_list})"
     tail = f"{table.update_old} {merge or table.every_column}" if replace or merge else "ON CONFLICT DO NOTHING"

@@ -16,6 +16,9 @@ def on_live_connection(work: Callable[[], T]) -> T:
     for last_try in (False, True):
         was_open = connection.connection is not None
         try:
+            if not was_open and connection.vendor == "sqlite":
+                # A statement of many rows would make a file for the pages that it may have to put back.
+                connection.cursor().execute("PRAGMA temp_store = MEMORY")
             return work()
         except (OperationalError, InterfaceError, InternalError) as error:  # The last: read-only in a failover.
             connection.close()

@@ -9,6 +9,7 @@ from functools import partial
 
 from django.db import DataError, IntegrityError, models
 
+from routing.gathering import gathered
 from routing.log.database_threads import DatabaseThreads, StoreUnavailable
 from routing.log.erasure import erase_late
 from routing.log.records import write_records
@@ -18,7 +19,6 @@ logger = logging.getLogger(__name__)
 
 COMMIT_TIMEOUT_S = 3.0  # Past this the database counts as away, and callers wait for the disk instead.
 LINGER_S = 0.02
-GATHERING_TURNS = 3  # Of the event loop. Idle ones take microseconds, and in busy ones others join the commit.
 AFTERMATH_S = 600.0  # How long after an outage some machine may still be emptying its spool.
 BAD_RECORD = (DataError, IntegrityError, ValueError, TypeError, OverflowError)
 
@@ -94,8 +94,7 @@ class LogWriter:
 
     async def _flush(self) -> None:
         while self._due:
-            for _ in range(GATHERING_TURNS):
-                await asyncio.sleep(0)
+            await gathered()
             if self._linger:
                 self._linger.cancel()
             batch, self._waiting, self._due, self._linger = self._waiting, [], False, None

@@ -29,11 +29,12 @@ class MachineCache:
             # Not Path.touch on an existing file: closing any descriptor of it drops this process's locks.
             if not self._path.exists():
                 self._path.touch(mode=0o600)
-            store = sqlite3.connect(self._path, timeout=LOCK_WAIT_S)
+            # Each statement commits itself. Within a longer transaction it would first copy every page it changes.
+            store = sqlite3.connect(self._path, timeout=LOCK_WAIT_S, isolation_level=None)
             store.executescript("""
                 PRAGMA synchronous = OFF;
                 PRAGMA journal_mode = WAL;
-                CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB, expires REAL) WITHOUT ROWID;
+                CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB, expires REAL);
                 CREATE INDEX IF NOT EXISTS entries_age ON entries (expires);
             """)
             self._store = store
@@ -63,7 +64,8 @@ class MachineCache:
 
     def write(self, entries: Sequence[Entry]) -> None:
         now = time.time()
-        with self._tolerating_faults(), self._open() as store:
+        with self._tolerating_faults():
+            store = self._open()
             for start in range(0, len(entries), ROWS):  # `executemany` would give way to other threads at every row.
                 rows = entries[start : start + ROWS]
                 values = [each for key, value, kept_s in rows for each in (key, value, now + kept_s)]

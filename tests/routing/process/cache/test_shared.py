@@ -86,3 +86,25 @@ def test_a_corrupt_or_unreachable_file_is_a_miss(tmp_path):
     for cache in (corrupt, unreachable):
         cache.write([("k", b"1", 60)])
     assert corrupt.read(["k"]) == [b"1"]
+
+
+def test_writes_that_come_together_share_a_statement_and_survive_one_that_is_cancelled(settings, tmp_path):
+    settings.DATA_DIR, settings.REDIS_URL = tmp_path, ""
+    cache, other, statements = SharedCache(), MachineCache(tmp_path / "cache.sqlite3"), []
+    cache._machine._open().set_trace_callback(statements.append)
+
+    async def write(key):
+        await cache.write([(key, b"1", 60)])
+        return other.read([key]) != [None]
+
+    async def scenario():
+        first = asyncio.create_task(write("a"))
+        await asyncio.sleep(0)
+        later = asyncio.gather(write("b"), write("c"))
+        first.cancel()
+        assert await later == [True, True]
+        await cache.close()
+
+    asyncio.run(scenario())
+    other.close()
+    assert len(statements) == 1
