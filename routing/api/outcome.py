@@ -27,7 +27,6 @@ from routing.api.schemas import (
 from routing.decide.conversations import REQUEST_KEPT_S, LastRequest, entries_for, named_key
 from routing.http.errors import Refusal, unknown_decision
 from routing.ids import parse_id, tag_of
-from routing.log.database_threads import StoreUnavailable
 from routing.log.outcomes import outcome_records
 from routing.models import Decision, LanguageModel, Outcome, Scope, Task
 from routing.models.decision import unpack_candidates
@@ -140,13 +139,7 @@ async def _record_each(
 ) -> list[dict[str, UUID] | Refusal]:
     request.caller.require(Scope.ROUTE)
     decision_ids = [decision_id for named, _ in accepted(reports) if (decision_id := parse_id(named))]
-    known: dict[UUID, Known] = {}
-    try:
-        known = await request.runtime.query(lambda: _look_up(decision_ids))
-    except StoreUnavailable:
-        request.runtime.writer.note_disruption()
-    if request.runtime.writer.log_may_lag:  # Ids are then taken on trust: a 404 would lose the outcome.
-        known = dict.fromkeys(decision_ids, Known()) | known
+    known = await request.runtime.look_up(_look_up, decision_ids, lambda _: Known())  # A 404 would lose the outcome.
     results = attempt_each(reports, lambda report: _records(request, *report, known))
     await request.runtime.writer.commit([record for records in accepted(results) for record in records])
     await _move_conversations(request, [records[0] for records in accepted(results)], known)

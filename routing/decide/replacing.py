@@ -7,7 +7,6 @@ from uuid import UUID
 from routing.decide.choose import Ask
 from routing.http.errors import Refusal
 from routing.ids import parse_id, tag_of
-from routing.log.database_threads import StoreUnavailable
 from routing.models import Decision
 from routing.process.runtime import Runtime
 
@@ -37,15 +36,10 @@ def _look_up(ids: Sequence[UUID]) -> dict[UUID, Rejected]:
 
 
 async def rejected_by_id(runtime: Runtime, named: Sequence[str | None]) -> dict[str, Rejected]:
-    """Of the ids that requests give as `replaces`. While the log may lag, one that it lacks is taken on trust."""
+    """Of the ids that requests give as `replaces`."""
     ids = {name: decision_id for name in named if name and (decision_id := parse_id(name))}
-    found: dict[UUID, Rejected] = {}
-    try:
-        found = await runtime.query(lambda: _look_up(list(ids.values()))) if ids else {}
-    except StoreUnavailable:
-        runtime.writer.note_disruption()
-    trusted = runtime.writer.log_may_lag
-    return {name: found.get(each, Rejected(each)) for name, each in ids.items() if each in found or trusted}
+    found = await runtime.look_up(_look_up, list(ids.values()), Rejected)
+    return {name: found[each] for name, each in ids.items() if each in found}
 
 
 def rejected_in(known: dict[str, Rejected], name: str | None, task_id: int, param: str) -> Rejected | None:

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import partial
 from math import inf
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.conf import settings
 
@@ -133,6 +134,17 @@ class Runtime:
         if self.writer.database_away:
             raise StoreUnavailable
         return await self._readers.run(work, timeout_s=QUERY_TIMEOUT_S)
+
+    async def look_up(
+        self, find: Callable[[list[UUID]], dict[UUID, T]], ids: list[UUID], trusted: Callable[[UUID], T]
+    ) -> dict[UUID, T]:
+        """Decisions, by id. While the log may lag, `trusted` stands in for each that it lacks."""
+        found: dict[UUID, T] = {}
+        try:
+            found = await self.query(lambda: find(ids)) if ids else {}
+        except StoreUnavailable:
+            self.writer.note_disruption()
+        return {each: trusted(each) for each in ids} | found if self.writer.log_may_lag else found
 
     async def caller(self, secret: str) -> Caller:
         digest = digest_of(secret)
