@@ -23,9 +23,9 @@ from routing.gateway.relay import Relay
 from routing.log.outcomes import outcome_records
 from routing.models import LanguageModel, Outcome, TrialRequest
 from routing.process.runtime import Runtime
+from routing.upstream.documents import write_body
 from routing.upstream.failures import Failure
 from routing.upstream.replies import TokenCounts
-from routing.upstream.sse import write_body
 
 MAX_TRIAL_BYTES = 2**21
 

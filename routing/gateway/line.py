@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from routing.http.asgi import Send, send_reply, start_reply
 from routing.models import LanguageModel
+from routing.upstream.documents import write_json
 from routing.upstream.protocols.base import Protocol
-from routing.upstream.sse import write_json
 
 STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
 KEEP_ALIVE_S = 10.0  # The longest that a stream is silent. Proxies commonly cut one after 30 or 60 s.

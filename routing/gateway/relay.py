@@ -9,9 +9,9 @@ from routing.engine.costs import Tokens
 from routing.gateway.line import Line
 from routing.models.further_call import FurtherCall
 from routing.upstream.client import Call, Endpoint
+from routing.upstream.documents import write_json
 from routing.upstream.failures import Failure, Fault
 from routing.upstream.replies import ModelReply, TokenCounts
-from routing.upstream.sse import write_json
 
 HANG_UP_AFTER_S = 0.1  # An endpoint that ends its reply this soon after its last event keeps its connection.
 

@@ -20,12 +20,13 @@ from routing.models import Outcome
 from routing.process.config_cache import Caller, LiveTask
 from routing.process.runtime import Runtime, runtime_of
 from routing.upstream.client import Endpoint
+from routing.upstream.documents import write_json
 from routing.upstream.endpoints import Endpoints, endpoints_of
 from routing.upstream.failures import Failure
 from routing.upstream.protocols import RESPONSES
 from routing.upstream.protocols.responses import LOGPROBS
 from routing.upstream.replies import table
-from routing.upstream.sse import named_event, write_json
+from routing.upstream.sse import named_event
 
 MAX_COUNTING_TRIES = 2
 

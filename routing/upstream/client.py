@@ -17,13 +17,14 @@ from routing.models.address import VARIABLE, Address
 from routing.upstream.circuit_breaker import CircuitBreaker
 from routing.upstream.connections import CONNECT_TIMEOUT_S, PreparedRequest, ReplyTooLarge, Response, proxy_for
 from routing.upstream.credentials import upstream_key
+from routing.upstream.documents import read_json, write_body
 from routing.upstream.failures import Failure, Fault, failure_from
 from routing.upstream.parameters import with_parameters
 from routing.upstream.protocols import CHAT, MESSAGES, PROTOCOLS
 from routing.upstream.protocols.base import Body, Protocol
 from routing.upstream.quirks import ANTHROPIC, Quirks, is_at, known_protocols, remedy_for
 from routing.upstream.replies import ModelReply
-from routing.upstream.sse import DONE, EventParser, read_json, write_body
+from routing.upstream.sse import DONE, EventParser
 
 MAX_PREPARED = 64  # For each endpoint. Clients choose some of the headers and the query.
 MIN_SECRET_CHARS = 12  # Local servers take a word such as "none" for a key, and an answer may well use that word.

@@ -7,9 +7,9 @@ from typing import Any
 import jsonschema_rs
 import orjson
 
+from routing.upstream.documents import read_json
 from routing.upstream.protocols.base import Body
 from routing.upstream.replies import GOOD_ENDINGS, TO_BE_CONTINUED, ModelReply
-from routing.upstream.sse import read_json
 
 MAX_SCHEMA_BYTES = 100_000
 MAX_WORK = 10**9  # The schema's size times the reply's, which bounds a check that follows no references.

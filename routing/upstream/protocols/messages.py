@@ -6,10 +6,11 @@ from typing import Any
 from routing.prompts.chat import text_of
 from routing.prompts.messages import Message, Role, ToolCall
 from routing.prompts.request import RouterRequest
+from routing.upstream.documents import write_json
 from routing.upstream.failures import STATUS_OF_TYPE, Failure, Fault
 from routing.upstream.protocols.base import HELD_BY_PROVIDER, Body, Protocol, any_set, plain_messages, tool_types
 from routing.upstream.replies import ModelReply, Reported, count, objects, table
-from routing.upstream.sse import DONE, named_event, write_json
+from routing.upstream.sse import DONE, named_event
 
 _CLIENT_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "browser_")
 _THINKING = ("thinking", "redacted_thinking")

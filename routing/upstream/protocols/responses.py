@@ -1,16 +1,15 @@
 """OpenAI's Responses API."""
 
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from routing.prompts.chat import read_messages, text_of
 from routing.prompts.messages import Message, ToolCall
 from routing.prompts.request import RouterRequest
+from routing.upstream.documents import write_json
 from routing.upstream.failures import Failure, Fault, failure_from
 from routing.upstream.protocols.base import HELD_BY_PROVIDER, Body, Protocol, any_set, plain_messages, tool_types
 from routing.upstream.replies import ModelReply, Reported, count, objects, table
-from routing.upstream.sse import DONE, named_event, write_json
+from routing.upstream.sse import DONE, named_event
 
 LOGPROBS = "message.output_text.logprobs"
 _CLIENT_TOOLS = {"function", "custom", "namespace", "computer", "computer_use_preview", "local_shell", "apply_patch"}
@@ -21,45 +20,66 @@ _NOT_YET_CONTENT = ("message", "reasoning")  # Such an item opens before the mod
 
 def _call(item: dict[str, Any]) -> ToolCall | None:
     """If the item asks the client to run a tool, or to approve one."""
-    kind = str(item.get("type"))
-    if not (("call_id" in item and kind.endswith("_call")) or kind == "mcp_approval_request"):
+    kind = f"{item.get('type')}"
+    if not ((kind.endswith("_call") and "call_id" in item) or kind == "mcp_approval_request"):
         return None
-    arguments = item.get("arguments", item.get("input", item.get("action") or item.get("operation") or ""))
-    written = arguments if isinstance(arguments, str) else write_json(arguments).decode()
-    return ToolCall(str(item.get("call_id") or item.get("id")), str(item.get("name") or kind), written)
-
-
-def _is_reference(item: dict[str, Any]) -> bool:
-    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
-
-
-def _message(item: dict[str, Any]) -> Message | None:
-    if "role" in item:
-        return read_messages([item])[0]
-    if call := _call(item):
-        return Message("assistant", "", [call])
-    if call_id := item.get("call_id") or item.get("approval_request_id"):
-        return Message("tool", text_of(item.get("output")), (), str(call_id))
-    return None
+    if type(arguments := item.get("arguments")) is not str:
+        given = arguments or item.get("input") or item.get("action") or item.get("operation") or ""
+        arguments = given if isinstance(given, str) else write_json(given).decode()
+    return ToolCall(f"{item.get('call_id') or item.get('id')}", f"{item.get('name') or kind}", arguments)
 
 
 def _messages(items: list[dict[str, Any]]) -> list[Message]:
     """The items of one reply make one message."""
     messages: list[Message] = []
-    for role, run in groupby(filter(None, map(_message, items)), attrgetter("role")):
-        if len(parts := list(run)) > 1 and role == "assistant":
-            calls = [call for part in parts for call in part.calls]
-            parts = [Message(role, "".join(part.text for part in parts), calls)]
-        messages += parts
-    return messages
+    said: list[str] = []
+    calls: list[ToolCall] = []
+    for item in items:
+        if "role" in item:
+            (message,) = read_messages([item])
+            if message.role == "assistant":
+                said.append(message.text)
+                calls += message.calls
+                continue
+        elif call := _call(item):
+            calls.append(call)
+            continue
+        elif call_id := item.get("call_id") or item.get("approval_request_id"):
+            message = Message("tool", text_of(item.get("output")), (), f"{call_id}")
+        else:
+            continue
+        if said or calls:
+            messages.append(Message("assistant", "".join(said), calls))
+            said, calls = [], []
+        messages.append(message)
+    return [*messages, Message("assistant", "".join(said), calls)] if said or calls else messages
 
 
-def _signatures(item: dict[str, Any]) -> list[str]:
+def _references(items: list[dict[str, Any]]) -> list[str]:
+    return [
+        str(item.get("id"))
+        for item in items
+        if (kind := item.get("type")) == "item_reference" or (kind is None and "role" not in item)
+    ]
+
+
+def _signatures(items: list[dict[str, Any]]) -> list[str]:
     """Reasoning is sent back encrypted, or else by the id under which the provider keeps it."""
-    if item.get("type") not in ("reasoning", "compaction"):
-        return []
-    names = ("encrypted_content",) if item.get("content") else ("encrypted_content", "id")
-    return [found for name in names if isinstance(found := item.get(name), str) and found]
+    return [
+        found
+        for item in items
+        if item.get("type") in ("reasoning", "compaction")
+        for name in (("encrypted_content",) if item.get("content") else ("id", "encrypted_content"))
+        if isinstance(found := item.get(name), str) and found
+    ]
+
+
+def _hosted_stores(tools: list[dict[str, Any]]) -> list[str]:
+    """What a hosted tool searches or runs in is one account's, as a file is."""
+    names: list[Any] = []
+    for tool in tools:
+        names += found if type(found := tool.get("vector_store_ids")) is list else [tool.get("container")]
+    return [name for name in names if type(name) is str]
 
 
 class ResponsesReply(ModelReply):
@@ -89,10 +109,11 @@ class ResponsesReply(ModelReply):
             for part in objects(item.get("content")) if item.get("type") == "message" else ():
                 self._said.append(str(part.get("text") or part.get("refusal") or ""))
                 self._refused |= part.get("type") == "refusal"
-                self._take_logprobs(part.get("logprobs"))
-                self._hide_logprobs(part)
+                if logprobs := part.get("logprobs"):
+                    self._take_logprobs(logprobs)
+                    self._hide_logprobs(part)
         self._end(table(reply.get("incomplete_details")).get("reason") or status)
-        self.begun, self.finished = self.begun or bool(self.text.strip()), True
+        self.begun, self.finished = self.begun or bool(self.content.strip()), True
 
     def take_event(self, event: Any) -> bytes:
         if event is DONE:
@@ -134,7 +155,7 @@ class ResponsesReply(ModelReply):
             response["previous_response_id"] = self.request.get("previous_response_id")
 
     def _take_item(self, item: dict[str, Any]) -> None:
-        self.signatures += _signatures(item)
+        self.signatures += _signatures([item])
         if self.stored_as and isinstance(name := item.get("id"), str):
             self.stored_items.append(name)
         if call := _call(item):
@@ -163,15 +184,14 @@ class Responses(Protocol):
         lists = (found for item in items if type(found := item.get("content") or item.get("output")) is list)
         parts = [part for found in lists for part in objects(found)]
         opening = [Message("system", text_of(text))] if (text := body.get("instructions")) else []
-        referred = [str(item.get("id")) for item in items if _is_reference(item)]
+        referred = _references(items)
         messages = [*opening, *[HELD_BY_PROVIDER] * bool(referred or any_set(body, *_HELD)), *_messages(items)]
         images = [part for part in parts if part.get("type") == "input_image"]
         request = self._request(body, messages, images, body.get("tools"))
         request.files = [name for part in parts if isinstance(name := part.get("file_id"), str)]
-        for tool in objects(body.get("tools")):  # What a hosted tool searches or runs in is one account's too.
-            stores = found if isinstance(found := tool.get("vector_store_ids"), list) else [tool.get("container")]
-            request.files += [name for name in stores if isinstance(name, str)]
-        request.signature = next((found[0] for item in reversed(items) if (found := _signatures(item))), None)
+        if tools := body.get("tools"):
+            request.files += _hosted_stores(objects(tools))
+        request.signature = signed[-1] if (signed := _signatures(items)) else None
         request.stored_items = referred
         request.previous_response = str(body.get("previous_response_id") or "") or None
         if conversation := body.get("conversation"):
@@ -179,11 +199,9 @@ class Responses(Protocol):
         return request
 
     def acts(self, body: Body) -> bool:
-        own_tools, warms = (
-            _CLIENT_TOOLS.issuperset(tool_types(body)),
-            table(body.get("prompt_cache_options")).get("prewarm"),
-        )
-        return any_set(body, "background", "conversation", "prompt") or not own_tools or bool(warms)
+        if any_set(body, "background", "conversation", "prompt") or not _CLIENT_TOOLS.issuperset(tool_types(body)):
+            return True
+        return bool(table(body.get("prompt_cache_options")).get("prewarm"))
 
     def format_of(self, body: Body) -> Body:
         return table(table(body.get("text")).get("format"))
