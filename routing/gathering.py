@@ -5,7 +5,7 @@ import asyncio
 TURNS = 2  # Of the event loop. Idle ones take microseconds, and in busy ones more work arrives.
 
 
-def gathered(turns: int = TURNS) -> asyncio.Future[None]:
+def gathered() -> asyncio.Future[None]:
     """Resolves once others have had the time to join."""
     loop = asyncio.get_running_loop()
     done = loop.create_future()
@@ -16,5 +16,5 @@ def gathered(turns: int = TURNS) -> asyncio.Future[None]:
         elif not done.cancelled():
             done.set_result(None)
 
-    count_down(turns)
+    count_down(TURNS)
     return done

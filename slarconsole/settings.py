@@ -126,9 +126,11 @@ DATABASES: dict[str, dict[str, Any]] = {
     if DATABASE_URL
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": EMBEDDED_STORE}
 }
+# A checkpoint every 16 MB, and not every 4, writes a page that many commits have changed less often.
+_SQLITE_SETUP = "PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=4000; PRAGMA secure_delete=ON"
 DATABASES["default"]["OPTIONS"] = (
     # A transaction that upgrades to a write lock fails at once instead of waiting, so take the lock first.
-    {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON"}
+    {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": _SQLITE_SETUP}
     if DATABASES["default"]["ENGINE"].endswith("sqlite3")
     # Without the last three, a connection to a server that has vanished hangs for a quarter of an hour.
     else {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}

@@ -34,6 +34,7 @@ class MachineCache:
             store.executescript("""
                 PRAGMA synchronous = OFF;
                 PRAGMA journal_mode = WAL;
+                PRAGMA wal_autocheckpoint = 4000;
                 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB, expires REAL);
                 CREATE INDEX IF NOT EXISTS entries_age ON entries (expires);
             """)

@@ -8,7 +8,6 @@ from hashlib import sha256
 from django.conf import settings
 
 from routing import clock
-from routing.gathering import gathered
 from routing.process.cache.machine import Entry, MachineCache
 from routing.process.cache.remote import RemoteCache
 
@@ -22,7 +21,6 @@ class SharedCache:
     def __init__(self) -> None:
         self._machine = MachineCache(settings.DATA_DIR / "cache.sqlite3")
         self._unwritten: list[Entry] = []
-        self._written = asyncio.Event()  # Set once those are in the file.
         self._remote = RemoteCache(settings.REDIS_URL) if settings.REDIS_URL else None
         database = str(settings.DATABASES["default"]["NAME"])  # Installations may share a Redis.
         self._prefix = f"slar:{sha256(database.encode()).hexdigest()[:8]}:"
@@ -45,18 +43,14 @@ class SharedCache:
             return
         stamp = _STAMP.pack(clock.now().timestamp())
         stamped = [(key, stamp + value, kept_s) for key, value, kept_s in entries]
-        if not self._unwritten:
-            gathered().add_done_callback(self._write_gathered)
         self._unwritten += stamped
-        await self._written.wait()
+        # Replies that end in one turn of the event loop share one statement. Waiting longer is slower.
+        await asyncio.sleep(0)
+        if self._unwritten:
+            batch, self._unwritten = self._unwritten, []
+            self._machine.write(batch)
         if self._remote:
             await self._remote.run([("SET", self._prefix + key, value, "EX", kept_s) for key, value, kept_s in stamped])
-
-    def _write_gathered(self, _: object) -> None:
-        batch, written = self._unwritten, self._written
-        self._unwritten, self._written = [], asyncio.Event()
-        written.set()  # They go on in the next turn, whatever becomes of the write.
-        self._machine.write(batch)
 
     async def swap_notes(self, author: str, note: bytes | None) -> list[bytes]:
         """Replace this process's note, if it has one, and get all recent ones, oldest first. An author may repeat."""

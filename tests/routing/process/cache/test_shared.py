@@ -98,9 +98,8 @@ def test_writes_that_come_together_share_a_statement_and_survive_one_that_is_can
         return other.read([key]) != [None]
 
     async def scenario():
-        first = asyncio.create_task(write("a"))
+        first, later = asyncio.create_task(write("a")), asyncio.gather(write("b"), write("c"))
         await asyncio.sleep(0)
-        later = asyncio.gather(write("b"), write("c"))
         first.cancel()
         assert await later == [True, True]
         await cache.close()
