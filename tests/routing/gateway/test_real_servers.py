@@ -1,12 +1,9 @@
 """Each test needs another project's server, named by the path of its program in an environment of its own."""
 
-import os
 import tempfile
-from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
-import httpx
 import pytest
 
 from benchmarks.contenders import LITELLM_KEY, litellm_proxy
@@ -16,15 +13,8 @@ from routing.models import Decision
 from tests.support import small_model
 from tests.support.chat import Chat, outcome_of, text_in, user
 from tests.support.clients import CLIENTS, ask
-from tests.support.processes import Process, free_port
+from tests.support.other_servers import program, serving
 from tests.support.protocols import ALL
-from tests.support.waiting import eventually
-
-
-def program(variable):
-    if not os.environ.get(variable):
-        pytest.skip(f"{variable} does not name a program")
-    return Path(os.environ[variable]).absolute()
 
 
 def thumbed_up(api, decision, **about):
@@ -38,28 +28,10 @@ def litellm():
     return program("TEST_LITELLM")
 
 
-@contextmanager
-def serving(command, folder):
-    port = free_port()
-    server = Process([*command, "--host", "127.0.0.1", "--port", str(port)], folder / "server.log")
-
-    def ready():
-        assert server.poll() is None, server.output()
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{port}/health").is_success
-
-    try:
-        eventually(ready, timeout_s=300)
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        server.kill()
-        server.wait()
-
-
 @pytest.fixture
 def transformers(tmp_path):
     with serving([program("TEST_TRANSFORMERS"), "serve", "--device", "cpu"], tmp_path) as url:
-        yield url
+        yield f"{url}/v1"
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +53,7 @@ def llama():
             "20",
         ]
         with serving([server, "--model", model, *settings], Path(folder)) as url:
-            yield url
+            yield f"{url}/v1"
 
 
 def test_llama_cpp_answers_each_client_in_its_own_protocol(llama, chat, web, api, small):
