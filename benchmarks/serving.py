@@ -42,7 +42,7 @@ class Run:
     cpu_s: float
     items: int = 1  # In each request.
 
-    def __add__(self, other: "Run") -> "Run":
+    def __add__(self, other: Run) -> Run:
         return Run(self.latencies + other.latencies, self.seconds + other.seconds, self.cpu_s + other.cpu_s, self.items)
 
     @property
@@ -69,7 +69,7 @@ class Gateway:
     service: Service | None = None
 
     @classmethod
-    def of(cls, ours: Service) -> "Gateway":
+    def of(cls, ours: Service) -> Gateway:
         return cls("SLAR Console", ours.web, ours.url, ours.key, service=ours)
 
     def _traffic(self, bodies: Iterable[Body]) -> Traffic:

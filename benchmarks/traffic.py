@@ -5,15 +5,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 import orjson
 import uvloop
 
 from benchmarks.mock_upstream import CONTENT_LENGTH
-
-T = TypeVar("T")
 
 
 def _ended(stream: bytes) -> bool:
@@ -26,7 +23,7 @@ class Traffic:
     requests: Sequence[bytes]
 
     @classmethod
-    def of(cls, url: str, key: str, bodies: Iterable[object]) -> "Traffic":
+    def of(cls, url: str, key: str, bodies: Iterable[object]) -> Traffic:
         address = urlsplit(url)
         head = f"POST {address.path} HTTP/1.1\r\nHost: {address.netloc}\r\nAuthorization: Bearer {key}\r\n".encode()
         head += b"Content-Type: application/json\r\nContent-Length: "
@@ -59,7 +56,7 @@ class Traffic:
         uvloop.run(run())
         return latencies
 
-    def while_open(self, streams: int, measure: Callable[[], T]) -> T:
+    def while_open[T](self, streams: int, measure: Callable[[], T]) -> T:
         """`measure` runs once every stream has had content."""
 
         async def open_one() -> asyncio.StreamWriter:

@@ -5,6 +5,13 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
+lazy import django
+lazy from django.core.exceptions import ImproperlyConfigured
+lazy from django.core.management import execute_from_command_line, get_commands
+lazy from django.db import OperationalError
+
+lazy from slarconsole.storage.migrate import migrate_if_needed
+
 USAGE = """\
 usage: slarconsole COMMAND [options]
 
@@ -58,18 +65,11 @@ def main() -> None:
 
 
 def run_django(command: str, arguments: list[str]) -> None:
-    import django
-    from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line, get_commands
-    from django.db import OperationalError
-
     if command == "backup":
         os.environ["SLAR_ONLY_READS"] = "1"
     try:
         django.setup()
         if command in get_commands().keys() - WITHOUT_MIGRATING and not {"-h", "--help"} & set(arguments):
-            from slarconsole.storage.migrate import migrate_if_needed
-
             migrate_if_needed()
         execute_from_command_line(["slarconsole", command, *arguments])
     except OperationalError as error:

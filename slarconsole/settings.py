@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
-from csp.constants import NONE, SELF, UNSAFE_INLINE
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.csp import CSP
 
 from slarconsole import admin_theme
 from slarconsole.storage.data_folder import data_folder, generated_secret, private_file
@@ -93,13 +93,11 @@ MIDDLEWARE = [
     "simple_history.middleware.HistoryRequestMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        **{name: [SELF] for name in ("default-src", "script-src", "form-action")},
-        **{name: [NONE] for name in ("object-src", "base-uri", "frame-ancestors")},
-        "style-src": [SELF, UNSAFE_INLINE],  # Plotly and the admin's theme set styles from script.
-        "img-src": [SELF, "data:", "blob:"],
-    }
+SECURE_CSP = {
+    **{name: [CSP.SELF] for name in ("default-src", "script-src", "form-action")},
+    **{name: [CSP.NONE] for name in ("object-src", "base-uri", "frame-ancestors")},
+    "style-src": [CSP.SELF, CSP.UNSAFE_INLINE],  # Plotly and the admin's theme set styles from script.
+    "img-src": [CSP.SELF, "data:", "blob:"],
 }
 ROOT_URLCONF = "slarconsole.urls"
 TEMPLATES = [

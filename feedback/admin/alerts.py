@@ -12,7 +12,7 @@ from feedback.alerts.delivery.outbox import retry
 from feedback.models import Alert, Delivery
 
 
-class RecordAdmin(ModelAdmin):  # type: ignore[misc]
+class RecordAdmin(ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -42,7 +42,7 @@ class DeliveryAdmin(RecordAdmin):
     fields = ["destination_name", "title", "body", "state", "attempts", "error", "created_at", "sent_at", "due_at"]
     actions = ["retry_now"]
 
-    @display(description="State", label={"Sent": "success", "Retrying": "warning", "Failed": "danger"})  # type: ignore[untyped-decorator]
+    @display(description="State", label={"Sent": "success", "Retrying": "warning", "Failed": "danger"})
     def state(self, delivery: Delivery) -> str:
         return delivery.state
 

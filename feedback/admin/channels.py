@@ -72,7 +72,7 @@ class ChannelAdmin(RecordedAdmin):
             ("Which alerts", {"fields": ["tasks", "severity", "enabled"]}),
         ]
 
-    def get_list_display(self, request: HttpRequest) -> list[str]:
+    def get_list_display(self, request: HttpRequest) -> Any:
         return self.list_display if self.has_change_permission(request) else self.list_display[:-1]
 
     def get_queryset(self, request: HttpRequest) -> Any:

@@ -31,7 +31,7 @@ class ExclusionAdmin(RecordedAdmin):
     list_select_related = ["task", "key"]
     actions = ["lift"]
     fixed_once_saved = MATCH  # Other values would leave the first decisions excluded for good. Lift it and add another.
-    add_fieldsets = [
+    add_fieldsets: Any = [
         (None, {"fields": ["reason"]}),
         (
             "Which decisions",
@@ -45,7 +45,7 @@ class ExclusionAdmin(RecordedAdmin):
     readonly_fields = ["state", "matches"]
     fieldsets = [(None, {"fields": ["reason", "lifted", "state", "matches"]}), add_fieldsets[1]]
 
-    @display(description="State", label=TONES)  # type: ignore[untyped-decorator]
+    @display(description="State", label=TONES)
     def state(self, exclusion: Exclusion) -> str:
         if exclusion.applied_at is None:
             return "Restating"

@@ -41,7 +41,7 @@ class AlertOut(BaseModel):
     chart_url: str | None
 
     @classmethod
-    def of(cls, alert: Alert) -> "AlertOut":
+    def of(cls, alert: Alert) -> AlertOut:
         derived = {
             "task": alert.task and alert.task.slug,
             "model": alert.model and alert.model.name,

@@ -75,7 +75,7 @@ async def _record_each(request: ApiRequest, documents: Sequence[object]) -> list
 def _document(request: ApiRequest) -> Any:
     try:
         return json.loads(request.body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Refusal(400, "invalid_json", "The body is not valid JSON.") from None
 
 

@@ -21,7 +21,7 @@ class Satisfaction(BaseModel):
     high: float | None
 
     @classmethod
-    def of(cls, assessment: Assessment) -> "Satisfaction":
+    def of(cls, assessment: Assessment) -> Satisfaction:
         return cls(estimate=assessment.estimate, low=assessment.low, high=assessment.high)
 
 

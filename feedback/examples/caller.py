@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from feedback.examples.budget import Budget
 from feedback.models import Purpose
@@ -20,8 +19,6 @@ PAUSES_S = (1.0, 4.0)  # Before the second try, and the third.
 LONGEST_PAUSE_S = 30
 FAILURES_IN_A_ROW = 10  # Then a model is left alone for the rest of the run.
 WAKE_EVERY_S = 0.05
-
-T = TypeVar("T")
 
 
 class Caller:
@@ -42,7 +39,7 @@ class Caller:
         self._failures: Counter[LanguageModel] = Counter()
         self._causes: dict[LanguageModel, str] = {}
 
-    async def call(
+    async def call[T](
         self, model: LanguageModel, most_usd: float, ask: Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]
     ) -> T | None:
         """`ask` gives its result and the tokens that it used. None if it failed, or was never made."""
@@ -82,7 +79,7 @@ class Caller:
             notes.append(f"Failed calls to {model}, which give no score: {count:,}. The last: {cause:.300}.{ending}")
         return [*notes, self._cap_note] if self._cap_note else notes
 
-    async def _try(
+    async def _try[T](
         self, model: LanguageModel, most_usd: float, ask: Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]
     ) -> T | None:
         if self.stopped or model in self.given_up:

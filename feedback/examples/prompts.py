@@ -89,7 +89,7 @@ def _parsed(text: str, first_line: int) -> Any:
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}"
         raise InputError(f"{place}: not one JSON object a line ({error.msg}, column {error.colno})") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise InputError(f"line {first_line}: nested too deeply, or holds too long a number") from None
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import inf
-from typing import TypeVar
 
 from feedback.examples.billing import bill
 from feedback.examples.budget import Budget
@@ -33,7 +32,6 @@ WATCH_EVERY_S = 0.5
 QUERY_TIMEOUT_S = 60
 KEPT_CHARS = 4_000_000
 
-T = TypeVar("T")
 # Told the replies dealt with and the most that may have been spent, before each call and twice a second. False stops.
 Watch = Callable[[int, float], bool]
 
@@ -86,7 +84,7 @@ class _Run:
         notes = [f"Scored {scored:,} of {evaluation.size:,} replies.", *caller.notes]
         return Ending(self._interrupted, finished, caller.budget.spent_usd, notes)
 
-    async def _stored(self, work: Callable[[], T]) -> T:
+    async def _stored[T](self, work: Callable[[], T]) -> T:
         return await self._database.run(work, timeout_s=QUERY_TIMEOUT_S)
 
     async def _report(self) -> None:

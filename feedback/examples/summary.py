@@ -5,6 +5,7 @@ from math import sqrt
 
 import numpy as np
 from django.db.models.functions import Coalesce
+lazy from scipy.special import betaincinv
 
 from feedback.learning.planner import TaskPlan, plan_for
 from feedback.models import Example
@@ -93,8 +94,6 @@ def _result(task: Task, model: LanguageModel) -> ModelResult:
 
 def _share(satisfied: float, count: int) -> Estimate:
     """Jeffreys' interval, which takes scores between 0 and 1 too, and stays wide for a few that all agree."""
-    from scipy.special import betaincinv
-
     mean = satisfied / count
     low, high = betaincinv(satisfied + 0.5, count - satisfied + 0.5, [0.025, 0.975]).tolist()
     return Estimate(mean, min(low, mean), max(high, mean))

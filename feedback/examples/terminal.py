@@ -64,4 +64,4 @@ def _cells(estimate: Estimate | None, show: Callable[[float | None], str]) -> li
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in (header, *rows)]

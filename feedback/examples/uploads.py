@@ -103,7 +103,7 @@ def run_next(shutting_down: threading.Event) -> None:
     ours = PromptUpload.objects.filter(pk=upload.pk, turn=upload.turn + 1)
     try:
         ending = _run(upload, ours, shutting_down)
-    except (DatabaseError, StoreUnavailable):
+    except DatabaseError, StoreUnavailable:
         raise
     except Exception as error:  # Trying it again by itself could spend more on the same fault.
         if not isinstance(error, InputError):

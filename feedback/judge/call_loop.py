@@ -10,12 +10,10 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from feedback.leases import LEASE, Run
 from routing.log.database_threads import DatabaseThreads, StoreUnavailable
-
-T = TypeVar("T")
 
 QUERY_TIMEOUT_S = 60
 
@@ -26,7 +24,7 @@ _started: set[Future[Any]] = set()
 _running = 0
 
 
-async def query(work: Callable[[], T]) -> T:
+async def query[T](work: Callable[[], T]) -> T:
     return await _database.run(work, timeout_s=QUERY_TIMEOUT_S)
 
 
@@ -37,7 +35,7 @@ async def side_by_side(work: Callable[[], Awaitable[None]], count: int) -> None:
         raise error
 
 
-def start(job: Coroutine[Any, Any, T]) -> Future[T]:
+def start[T](job: Coroutine[Any, Any, T]) -> Future[T]:
     global _loop
     with _starting:
         if _loop is None:
@@ -61,7 +59,7 @@ async def under_lease(run: Run, job: Awaitable[datetime | None]) -> None:
     await query(partial(run.do, work.result))
 
 
-async def _connected(job: Awaitable[T]) -> T:
+async def _connected[T](job: Awaitable[T]) -> T:
     global _running
     _running += 1
     try:

@@ -48,10 +48,10 @@ RESPONSE, ADVICE = "What the router is doing", "What you can do"  # Each leads a
 
 
 class AlertQuerySet(models.QuerySet["Alert"]):
-    def open(self) -> "AlertQuerySet":
+    def open(self) -> AlertQuerySet:
         return self.filter(resolved_at=None)
 
-    def concerning(self, task_ids: Collection[int]) -> "AlertQuerySet":
+    def concerning(self, task_ids: Collection[int]) -> AlertQuerySet:
         """Those of these tasks and of the whole installation. No ids: all of them, as on an API key."""
         return self.filter(models.Q(task__in=task_ids) | models.Q(task=None)) if task_ids else self.all()
 

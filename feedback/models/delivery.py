@@ -11,10 +11,10 @@ class Event(models.TextChoices):
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
-    def pending(self) -> "DeliveryQuerySet":
+    def pending(self) -> DeliveryQuerySet:
         return self.filter(due_at__isnull=False)
 
-    def failing(self) -> "DeliveryQuerySet":
+    def failing(self) -> DeliveryQuerySet:
         return self.pending().exclude(error="")
 
 

@@ -64,7 +64,7 @@ class Exclusion(models.Model):
         self.marked_at, self.applied_at = progress.first() or (None, None)
         super().save(*args, **kwargs)
 
-    def decisions(self) -> "models.QuerySet[Decision]":
+    def decisions(self) -> models.QuerySet[Decision]:
         """Those that it matches, and with a key those that the key sent feedback on."""
         decisions = Decision.objects.all()
         if self.task_id:

@@ -34,7 +34,7 @@ class Line:
     evaluation_usd: float
 
     @classmethod
-    def of(cls, name: str, usage: Usage) -> "Line":
+    def of(cls, name: str, usage: Usage) -> Line:
         sums = dict(zip(Usage.COLUMNS, usage.total().values.tolist(), strict=True))
         return cls(
             name,

@@ -40,7 +40,7 @@ class _Filter:
     runs: Sequence[QuerySet[Any]]  # The same rows, in parts that an index each holds in order of time.
     key: str = "pk"  # The field with the decision's id.
 
-    def newest(self, limit: int, before: Place | None, others: Sequence["_Filter"] = ()) -> list[Place]:
+    def newest(self, limit: int, before: Place | None, others: Sequence[_Filter] = ()) -> list[Place]:
         tests = [Exists(other.rows.filter(**{other.key: OuterRef(self.key)})) for other in others]
         found: list[Place] = []
         for run in self.runs:

@@ -1,13 +1,10 @@
 """The time buckets of rollups, and how a period is covered by as few of them as possible."""
 
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from django.conf import settings
 
 from feedback.models import Cut
-
-End = TypeVar("End", datetime, None)
 
 MOMENT, FIVE_MINUTES, HOUR, DAY = 10, 300, 3600, 86_400
 
@@ -35,7 +32,7 @@ def ceil_to(at: float, span: int) -> int:
     return -floor_to(-at, span)
 
 
-def countable(start: datetime, end: End, now: datetime) -> tuple[datetime, End]:
+def countable[End: (datetime, None)](start: datetime, end: End, now: datetime) -> tuple[datetime, End]:
     """The nearest period that the rollups hold exactly. Periods that meet still meet, so nothing counts twice.
 
     One that is shorter than a bucket becomes that bucket.

@@ -45,17 +45,17 @@ class Totals:
     usage: Usage
     evidence: Evidence
 
-    def where(self, keep: NDArray[np.bool_]) -> "Totals":
+    def where(self, keep: NDArray[np.bool_]) -> Totals:
         usage, evidence = Usage(self.usage.values[keep]), Evidence(self.evidence.values[keep])
         return Totals(self.start[keep], self.routed[keep], self.slice[keep], self.judge[keep], usage, evidence)
 
     @property
-    def sla(self) -> "Totals":
+    def sla(self) -> Totals:
         """The share that the router decides, which is what the SLA covers."""
         return self.where(self.routed)
 
     @property
-    def control(self) -> "Totals":
+    def control(self) -> Totals:
         return self.where(~self.routed)
 
     def strata(self) -> Evidence:

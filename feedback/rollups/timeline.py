@@ -27,7 +27,7 @@ class Axis:
     now: float
 
     @classmethod
-    def over(cls, start: datetime, end: datetime, *, now: datetime, steps: int) -> "Axis":
+    def over(cls, start: datetime, end: datetime, *, now: datetime, steps: int) -> Axis:
         """The finest axis with at most about `steps` whole steps that the rollups can still fill."""
         first, last = start.timestamp(), min(end, now).timestamp()
         spans = [span for span in spans_kept(Cut.MODEL, first, now.timestamp()) if last - first <= MAX_BUCKETS * span]
@@ -36,7 +36,7 @@ class Axis:
         origin = floor_to(first, step)
         return cls(np.arange(origin, max(ceil_to(last, step), origin + step) + 1, step), step, now.timestamp())
 
-    def within(self, start: datetime, end: datetime | None) -> "Axis":
+    def within(self, start: datetime, end: datetime | None) -> Axis:
         """With its first and last step cut to a period that is `countable`."""
         last = min(end.timestamp(), self.edges[-1]) if end else self.edges[-1]
         return replace(self, edges=self.edges.clip(int(start.timestamp()), int(last)))

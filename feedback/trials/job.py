@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from math import inf
-from typing import TypeVar
 
 from feedback.judge import call_loop
 from feedback.judge.call_loop import query
@@ -26,8 +25,6 @@ from routing.upstream.client import Endpoint
 from routing.upstream.failures import Failure
 from routing.verdicts.hearing import hear
 from routing.verdicts.questions import question_for
-
-T = TypeVar("T")
 
 ROUNDS_AT_ONCE = 4  # For each task.
 ROOM_WAIT_S = 10
@@ -107,7 +104,7 @@ class _Run:
         trial.pay(judge.pk, heard.tokens, heard.cost_usd, Purpose.JUDGE)
         return heard.satisfied
 
-    async def _call(
+    async def _call[T](
         self, model: LanguageModel, ask: Callable[[Endpoint], Awaitable[T]], protocol: str | None = None
     ) -> T:
         """Raises NoRoom while users need the model, or it is rested."""

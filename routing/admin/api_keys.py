@@ -39,11 +39,11 @@ class ApiKeyAdmin(RecordedAdmin):
     actions = ["revoke"]
     history_notes = {"revoked_at": "Revoked"}
     readonly_fields = ["prefix", "created_at", "revoked_at"]
-    add_fieldsets = [
+    add_fieldsets: Any = [
         (None, {"fields": ["name", "scopes", "tasks", "origins"]}),
         ("Limits", {"fields": ["requests_per_minute", "monthly_cap_usd"]}),
     ]
-    fieldsets = [*add_fieldsets, ("Secret", {"fields": readonly_fields})]
+    fieldsets = [*add_fieldsets, ("Secret", {"fields": [*readonly_fields]})]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("tasks")
@@ -54,7 +54,7 @@ class ApiKeyAdmin(RecordedAdmin):
     def has_change_permission(self, request: HttpRequest, obj: ApiKey | None = None) -> bool:
         return super().has_change_permission(request, obj) and not (obj and obj.revoked_at)
 
-    def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if not change:
             vars(obj)["secret"] = obj.generate_secret()
         super().save_model(request, obj, form, change)
@@ -69,7 +69,7 @@ class ApiKeyAdmin(RecordedAdmin):
         self.message_user(request, "If you did not see its secret, revoke it and add another.", messages.WARNING)
         return reply
 
-    @display(description="State", label={"Active": "success"})  # type: ignore[untyped-decorator]
+    @display(description="State", label={"Active": "success"})
     def state(self, key: ApiKey) -> str:
         return "Revoked" if key.revoked_at else "Active"
 

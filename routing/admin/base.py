@@ -61,6 +61,7 @@ def _readable(field: str, value: Any) -> str:
 class RecordedAdmin(SimpleHistoryAdmin, MergingAdmin):  # type: ignore[misc]
     object_history_list_template = "admin/routing/history_list.html"
     warn_unsaved_form = True
+    add_fieldsets: Any = ()  # Where the page that adds a row differs from the one that changes it.
     fixed_once_saved: tuple[str, ...] = ()  # Applications and files know the row by these.
     history_notes: Mapping[str, str] = {}  # What it means when a field changes that no form shows.
 
@@ -73,6 +74,9 @@ class RecordedAdmin(SimpleHistoryAdmin, MergingAdmin):  # type: ignore[misc]
     def get_urls(self) -> list[URLPattern]:
         # Reverting would bring back a revoked key, and a task without its pool.
         return [url for url in super().get_urls() if not (url.name or "").endswith("_simple_history")]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.add_fieldsets if obj is None and self.add_fieldsets else super().get_fieldsets(request, obj)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
         return (*self.readonly_fields, *(self.fixed_once_saved if obj else ()))

@@ -83,7 +83,7 @@ class LanguageModelAdmin(RecordedAdmin):
     search_fields = ["name", "upstream_model"]
     ordering = ["retired", "name"]
     actions = ["switch_off", "switch_on", "retire"]
-    change_form_after_template = "admin/routing/model_helpers.html"
+    change_form_after_template = "admin/routing/model_helpers.html"  # type: ignore[assignment]
 
     class Media:
         js = ["admin/routing/catalogue.js", "admin/routing/connection.js"]
@@ -134,7 +134,7 @@ class LanguageModelAdmin(RecordedAdmin):
         listing = find_listing(model, base_url)
         return JsonResponse({"listing": listing and asdict(listing)})
 
-    def save_model(self, request: HttpRequest, obj: LanguageModel, form: Any, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         for variable in {name for address in obj.addresses for name in address.variables}:
             if upstream_key(variable) is None:
@@ -143,7 +143,7 @@ class LanguageModelAdmin(RecordedAdmin):
         if "enabled" in form.changed_data and not obj.enabled:
             self._warn_of_tasks_relying_on(request, obj)
 
-    @display(description="State", label={"On": "success", "Off": "warning"})  # type: ignore[untyped-decorator]
+    @display(description="State", label={"On": "success", "Off": "warning"})
     def state(self, model: LanguageModel) -> str:
         return "Retired" if model.retired else "On" if model.enabled else "Off"
 

@@ -64,8 +64,8 @@ def _in_words(field: forms.BoundField) -> str:
     return "nothing" if value in field.field.empty_values else f"“{', '.join(labels) or value!s:.300}”"
 
 
-class MergingAdmin(ModelAdmin):  # type: ignore[misc]
-    change_form_before_template = "admin/routing/stale_form.html"
+class MergingAdmin(ModelAdmin):
+    change_form_before_template = "admin/routing/stale_form.html"  # type: ignore[assignment]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change=change, **kwargs)

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseRedirect
 from django.shortcuts import redirect
 from unfold.decorators import display
 from unfold.widgets import (
@@ -51,7 +51,7 @@ class ShareField(forms.Field):
             raise forms.ValidationError(sentence(str(error))) from error
 
 
-class TrialsWidget(UnfoldAdminNullBooleanSelectWidget):  # type: ignore[misc]
+class TrialsWidget(UnfoldAdminNullBooleanSelectWidget):
     def __init__(self) -> None:
         super().__init__()
         self.choices = TRIALS
@@ -148,9 +148,10 @@ class TaskAdmin(RecordedAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
         if obj is None or not self.has_change_permission(request, obj):
             return self.fieldsets
+        fieldsets: Any = self.fieldsets
         return [
             (title, {"fields": [each for name in part["fields"] for each in (name, *self.edit_choices.get(name, ()))]})
-            for title, part in self.fieldsets
+            for title, part in fieldsets
         ]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
@@ -170,12 +171,12 @@ class TaskAdmin(RecordedAdmin):
             return self.formfield_for_foreignkey(db_field, request, **kwargs)
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
-    def response_post_save_change(self, request: HttpRequest, obj: Task) -> HttpResponse:
+    def response_post_save_change(self, request: HttpRequest, obj: Task) -> HttpResponseRedirect:
         return redirect("task", obj.slug)
 
     response_post_save_add = response_post_save_change
 
-    @display(description="State", label={"Routing": "success", "Pinned": "warning", "Watching": "info"})  # type: ignore[untyped-decorator]
+    @display(description="State", label={"Routing": "success", "Pinned": "warning", "Watching": "info"})
     def state(self, task: Task) -> str:
         if task.retired:
             return "Retired"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import orjson
 from django.http import HttpRequest, HttpResponse
@@ -24,9 +24,6 @@ from pydantic import (
 
 from routing.http.errors import Refusal
 from routing.models.links import MAX_ID_CHARS
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 MAX_BATCH_ITEMS = 1000
 MAX_TOKENS = 100_000_000
@@ -99,10 +96,10 @@ def _item_or_refusal(value: object, validate: ValidatorFunctionWrapHandler) -> o
 
 
 # A bad item becomes a Refusal in its place, so that it costs the rest of its batch nothing.
-Items = Annotated[list[Annotated[T, WrapValidator(_item_or_refusal)]], Field(max_length=MAX_BATCH_ITEMS)]
+type Items[T] = Annotated[list[Annotated[T, WrapValidator(_item_or_refusal)]], Field(max_length=MAX_BATCH_ITEMS)]
 
 
-def attempt_each(items: Iterable[T | Refusal], step: Callable[[T], U]) -> list[U | Refusal]:
+def attempt_each[T, U](items: Iterable[T | Refusal], step: Callable[[T], U]) -> list[U | Refusal]:
     results: list[U | Refusal] = []
     for item in items:
         try:
@@ -112,11 +109,11 @@ def attempt_each(items: Iterable[T | Refusal], step: Callable[[T], U]) -> list[U
     return results
 
 
-def accepted(items: Iterable[T | Refusal]) -> list[T]:
+def accepted[T](items: Iterable[T | Refusal]) -> list[T]:
     return [item for item in items if not isinstance(item, Refusal)]
 
 
-def only(results: Sequence[T | Refusal]) -> T:
+def only[T](results: Sequence[T | Refusal]) -> T:
     """The result of a batch of one."""
     if isinstance(results[0], Refusal):
         raise results[0]

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, ClassVar, TypeVar
+from typing import IO, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -17,8 +17,6 @@ TOML_HINTS = {
     "\u00a0": "the line holds a no-break space",
     "“”‘’": "quotes must be straight",
 }
-
-Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 class InputError(ValueError):
@@ -64,7 +62,7 @@ def open_text(path: str | Path) -> Iterator[IO[str]]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_toml(path: str | Path, schema: type[Parsed]) -> Parsed:
+def read_toml[Parsed: BaseModel](path: str | Path, schema: type[Parsed]) -> Parsed:
     with open_text(path) as text:
         content = text.read()
     try:

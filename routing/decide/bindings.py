@@ -49,7 +49,7 @@ class Home(NamedTuple):
         return [self.key_id, list(self.last), self.stored_as, self.follows]
 
     @classmethod
-    def from_json(cls, stored: Sequence[Any]) -> "Home":
+    def from_json(cls, stored: Sequence[Any]) -> Home:
         return cls(stored[0], LastRequest(*stored[1]), *stored[2:])
 
 

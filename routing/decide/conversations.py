@@ -36,7 +36,7 @@ class LastRequest(NamedTuple):
     endpoint: str | None = None  # The one that answered, where the gateway made the call.
 
     @classmethod
-    def ended_now(cls, decision: Decision, model_id: int, tokens: int, endpoint: str | None = None) -> "LastRequest":
+    def ended_now(cls, decision: Decision, model_id: int, tokens: int, endpoint: str | None = None) -> LastRequest:
         opening = (
             (decision.turn or decision.id).hex,
             decision.opening_tokens or decision.input_tokens,

@@ -47,7 +47,7 @@ class Logged:
     writer: LogWriter
     done: asyncio.Future[None]
 
-    def __await__(self) -> Generator[Any, None, None]:
+    def __await__(self) -> Generator[Any]:
         if not self.done.done():
             self.writer.hurry()
         return self.done.__await__()

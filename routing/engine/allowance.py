@@ -53,7 +53,7 @@ class _Sums:
     noise: Floats  # Its variance by chance.
 
     @classmethod
-    def of(cls, satisfaction: Floats, chosen: Ints, losses: Floats, safe: int, target: float) -> "_Sums":
+    def of(cls, satisfaction: Floats, chosen: Ints, losses: Floats, safe: int, target: float) -> _Sums:
         """Means over the requests."""
         count, models = max(len(chosen), 1), satisfaction.shape[1]
         own, safes = satisfaction[np.arange(len(chosen)), chosen], satisfaction[:, safe]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[np.float64]
+AnyFloats = NDArray[np.floating[Any]]  # Large arrays may have single precision.
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Index = slice | Ints | Bools

@@ -36,7 +36,7 @@ class Prices:
     cached: float | None = None  # This and the next are the input price where they are not given.
     written: float | None = None
     long_above: float = inf  # A call with more input than this pays the `long` prices for all of its tokens.
-    long: "Prices | None" = None
+    long: Prices | None = None
 
     @property
     def list_price(self) -> float:
@@ -71,7 +71,7 @@ class Prices:
         """What reading this much from the prompt cache saves, against sending it afresh."""
         return max(self.usd(Tokens(tokens, 0)) - self.usd(Tokens(tokens, 0, cached=tokens)), 0.0)
 
-    def times(self, factor: float) -> "Prices":
+    def times(self, factor: float) -> Prices:
         ordinary, long = (Prices(factor * i, factor * o, factor * c, factor * w) for i, o, c, w in self.rates)
         return replace(ordinary, long_above=self.long_above, long=long)
 

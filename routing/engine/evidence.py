@@ -36,7 +36,7 @@ class Evidence(Tally):
 
     COLUMNS = (*_TRAFFIC, *_SAMPLE, *_HUMAN_SAMPLE, *_JUDGE, *_LATER)
 
-    def without_judge(self) -> "Evidence":
+    def without_judge(self) -> Evidence:
         """The same evidence as if the judge had said nothing."""
         kept = {name: self[name] for name in (*_TRAFFIC, *_HUMAN_SAMPLE, *_LATER)}
         return Evidence.of(**kept, **{name: self[f"human_{name}"] for name in _SAMPLE})

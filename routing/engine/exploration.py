@@ -49,14 +49,14 @@ class Exploration:
     closed: Bools  # [DRAWS, models]
 
     @classmethod
-    def of(cls, learner: Learner, boldness: Mapping[str, float], seed: int) -> "Exploration":
+    def of(cls, learner: Learner, boldness: Mapping[str, float], seed: int) -> Exploration:
         doubt = doubt_of(learner)
         lean = np.sqrt(np.diag(doubt)) * np.array([boldness.get(key, 0) for key in learner.keys])
         half = np.random.default_rng(seed).standard_normal((DRAWS // 2, len(doubt))) @ np.linalg.cholesky(doubt).T
         draws = lean + DRAW_SCALE * np.vstack([half, -half])
         return cls(lean, draws, np.zeros(draws.shape, bool))
 
-    def within(self, allowance: Floats, seed: int) -> "Exploration":
+    def within(self, allowance: Floats, seed: int) -> Exploration:
         """A share that lies between two whole numbers of draws is rounded by chance."""
         places = (np.arange(DRAWS) + np.random.default_rng([seed, 1]).random()) / DRAWS
         return replace(self, closed=places[:, None] >= allowance)

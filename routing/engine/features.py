@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# scikit-learn takes a second to import, and only the process that trains needs it.
+lazy from sklearn.feature_extraction.text import TfidfTransformer
+lazy from sklearn.utils.extmath import randomized_svd
+
 from routing.engine.arrays import Floats
 from routing.engine.inputs import Requests
 from routing.engine.words import BUCKETS, Vocabulary
@@ -25,7 +29,7 @@ class Projection:
     scale: Floats  # [FEATURES]
 
     @classmethod
-    def blank(cls) -> "Projection":
+    def blank(cls) -> Projection:
         """The projection of a task with too few prompts to tell them apart."""
         vocabulary = Vocabulary(np.ones(BUCKETS, np.float32), np.zeros((BUCKETS, TOPICS), np.float32))
         return cls(vocabulary, np.zeros(FEATURES), np.eye(FEATURES)[0])
@@ -35,14 +39,10 @@ class Projection:
         return bool(self.scale[1])
 
     @classmethod
-    def fit(cls, requests: Requests, rng: np.random.Generator) -> "Projection":
+    def fit(cls, requests: Requests, rng: np.random.Generator) -> Projection:
         """Latent semantic analysis: TF-IDF, then a truncated SVD. Each of `requests` has words."""
         if len(requests) < MIN_PROMPTS:
             return cls.blank()
-        # scikit-learn takes a second to import, and only the process that trains needs it.
-        from sklearn.feature_extraction.text import TfidfTransformer
-        from sklearn.utils.extmath import randomized_svd
-
         counts = requests.words.matrix()
         tfidf = TfidfTransformer().fit(counts)
         tfidf.idf_ = np.where(tfidf.idf_ < 1 - np.log(EVERYWHERE), 0, tfidf.idf_)

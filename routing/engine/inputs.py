@@ -68,7 +68,7 @@ class Requests:
     def __len__(self) -> int:
         return len(self.input_tokens)
 
-    def __getitem__(self, index: Index) -> "Requests":
+    def __getitem__(self, index: Index) -> Requests:
         return Requests(self.words[index], self.input_tokens[index], self.repeated[index])
 
 
@@ -110,7 +110,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.ordinal)
 
-    def __getitem__(self, index: Index) -> "Rows":
+    def __getitem__(self, index: Index) -> Rows:
         columns = {name: column[index] for name, column in vars(self).items() if column is not None}
         return Rows(**columns)
 

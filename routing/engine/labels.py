@@ -21,7 +21,7 @@ class Labels:
     praise: Bools
 
     @classmethod
-    def of(cls, rows: Rows, listened: Bools | None = None) -> "Labels":
+    def of(cls, rows: Rows, listened: Bools | None = None) -> Labels:
         """Ratings count only on `listened` rows, where silence does too: by default, those that have waited."""
         human, judge = human_verdict(rows), judge_verdict(rows)
         paired = (human != NO_LABEL) & (judge != NO_LABEL)

@@ -53,7 +53,7 @@ class Learner:
         return float(self.satisfaction.rates[1])
 
     @classmethod
-    def untrained(cls, terms: Terms) -> "Learner":
+    def untrained(cls, terms: Terms) -> Learner:
         levels, covariance = prior_levels(terms)
         constant = np.eye(FEATURES)[0]
         fit = Fit(np.outer(levels, constant), covariance, sigmoid(np.full(2, RATE_MEAN)))
@@ -62,7 +62,7 @@ class Learner:
             terms.keys, Projection.blank(), fit, lengths, TokenHabits.assumed(len(levels)), np.zeros(len(levels))
         )
 
-    def for_pool(self, terms: Terms) -> "Learner":
+    def for_pool(self, terms: Terms) -> Learner:
         """The same learner, in the order of another pool. A model that it has not met is taken to be typical."""
         if terms.keys == self.keys:
             return self

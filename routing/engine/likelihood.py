@@ -39,7 +39,7 @@ class Likelihood:
     live: Bools
 
     @classmethod
-    def of(cls, design: Design, rows: Rows, weight: Floats, reporting_changed_at: int) -> "Likelihood":
+    def of(cls, design: Design, rows: Rows, weight: Floats, reporting_changed_at: int) -> Likelihood:
         """Ratings that beat the feedback wait teach at once: their rows get lower rates, which rise with age."""
         last_waited, newest = rows.ordinal[rows.waited].max(initial=-1), rows.ordinal.max(initial=0)
         waiting = rows.ordinal > last_waited

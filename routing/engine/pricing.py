@@ -78,13 +78,13 @@ class Frontier:
     @classmethod
     def of(
         cls, forecast: Forecast, exploration: Exploration, gains: Callable[[float], Gains] | None = None
-    ) -> "Frontier":
+    ) -> Frontier:
         draw = exploration.in_turn(len(forecast.cost))
         believed = sigmoid(forecast.log_odds + exploration.draws[draw])
         charged = np.where(exploration.closed[draw], np.inf, forecast.cost)
         return cls(forecast.cost, forecast.satisfaction, believed, charged, gains)
 
-    def planned(self, price: float) -> "Frontier":
+    def planned(self, price: float) -> Frontier:
         """With each model standing for the best plan that begins with it."""
         if self.gains is None:
             return self

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.linalg import cho_factor, cho_solve
 
 from routing.engine.arrays import Floats, Ints
 
@@ -59,7 +60,7 @@ class Prior:
     precision: Floats
 
     @classmethod
-    def tied(cls, levels: Floats, level_covariance: Floats, shared_sd: Floats, own_sd: Floats) -> "Prior":
+    def tied(cls, levels: Floats, level_covariance: Floats, shared_sd: Floats, own_sd: Floats) -> Prior:
         """Each slope is a part that all models share plus a part of their own. The intercept comes first."""
         models, width = len(levels), 1 + len(shared_sd)
         slopes = shared_sd[:, None, None] ** 2 + own_sd[:, None, None] ** 2 * np.eye(models)
@@ -69,7 +70,7 @@ class Prior:
         mean[:, 0] = levels
         return cls(mean.ravel(), precision.reshape(mean.size, mean.size))
 
-    def joined(self, other: "Prior") -> "Prior":
+    def joined(self, other: Prior) -> Prior:
         """This prior and an independent one over further coefficients."""
         size = len(self.mean)
         precision = np.zeros((size + len(other.mean),) * 2)
@@ -78,20 +79,16 @@ class Prior:
 
     def pull(self, coefficients: Floats) -> Floats:
         """The gradient of the log density."""
-        return self.precision @ (self.mean - coefficients)
+        return np.asarray(self.precision @ (self.mean - coefficients))
 
 
 class Curvature:
     """A factorised information matrix, whose inverse is the posterior covariance."""
 
     def __init__(self, information: Floats) -> None:
-        from scipy.linalg import cho_factor
-
         self._factor = cho_factor(information, check_finite=False)
 
     def solve(self, vectors: Floats) -> Floats:
-        from scipy.linalg import cho_solve
-
         return np.asarray(cho_solve(self._factor, vectors, check_finite=False))
 
 

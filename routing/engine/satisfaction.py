@@ -48,10 +48,10 @@ class Effects:
     prior: Floats  # [3, effects]: the mean, and the two doubts that `Prior.tied` takes.
 
     @classmethod
-    def none(cls, rows: int) -> "Effects":
+    def none(cls, rows: int) -> Effects:
         return cls(np.zeros((rows, 0)), np.zeros(rows), np.ones(rows), np.zeros((3, 0)))
 
-    def __getitem__(self, rows: Index) -> "Effects":
+    def __getitem__(self, rows: Index) -> Effects:
         return Effects(self.columns[rows], self.offset[rows], self.factor[rows], self.prior)
 
 

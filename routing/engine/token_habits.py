@@ -24,11 +24,11 @@ class TokenHabits:
     written_of_fresh: Floats
 
     @classmethod
-    def assumed(cls, models: int) -> "TokenHabits":
+    def assumed(cls, models: int) -> TokenHabits:
         return cls(*np.outer([1, 0, 0, 1, 1, 0, 0], np.ones(models)))
 
     @classmethod
-    def fit(cls, rows: Rows, models: int) -> "TokenHabits":
+    def fit(cls, rows: Rows, models: int) -> TokenHabits:
         """Rows are sorted by model, and then by age."""
         rows = rows[np.nan_to_num(rows.billed_tokens) > 0]
         if not len(rows):

@@ -10,6 +10,7 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from routing.engine.arrays import Floats, Index, Ints
 
@@ -75,20 +76,18 @@ class Words:
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
-    def __getitem__(self, index: Index) -> "Words":
+    def __getitem__(self, index: Index) -> Words:
         starts, sizes = self._offsets[:-1][index], np.diff(self._offsets)[index]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return Words(self._codes[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])], offsets)
 
     def totals(self) -> Floats:
         """How many words each prompt has."""
-        so_far = np.append(0, (self._codes >> BUCKET_BITS).cumsum())
+        so_far = np.cumulative_sum(self._codes >> BUCKET_BITS, include_initial=True)
         return np.asarray(so_far[self._offsets[1:]] - so_far[self._offsets[:-1]], np.float64)
 
     def matrix(self) -> Any:
         """A sparse matrix of damped counts, a row a prompt."""
-        from scipy.sparse import csr_array
-
         parts = (_DAMPED[self._codes >> BUCKET_BITS], (self._codes & (BUCKETS - 1)).astype(np.int32), self._offsets)
         return csr_array(parts, shape=(len(self), BUCKETS))
 

@@ -1,18 +1,15 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
-
-T = TypeVar("T")
 
 
 class StoreUnavailable(Exception):
     """The database did not answer, or takes no writes."""
 
 
-def on_live_connection(work: Callable[[], T]) -> T:
+def on_live_connection[T](work: Callable[[], T]) -> T:
     for last_try in (False, True):
         was_open = connection.connection is not None
         try:
@@ -36,7 +33,7 @@ class DatabaseThreads:
         self._threads = [ThreadPoolExecutor(1, name) for _ in range(count)]
         self._busy = [0] * count
 
-    async def run(self, work: Callable[[], T], *, timeout_s: float) -> T:
+    async def run[T](self, work: Callable[[], T], *, timeout_s: float) -> T:
         """`work` may be tried twice, and may still finish after it has timed out."""
         at = self._busy.index(min(self._busy))
         self._busy[at] += 1

@@ -22,7 +22,7 @@ class CallError(Record):
     lasting = models.BooleanField()  # The endpoint is rested for a cause that does not pass by itself.
 
     @classmethod
-    def latest_of(cls, pool: Iterable[LanguageModel], each: int = 5) -> list["CallError"]:
+    def latest_of(cls, pool: Iterable[LanguageModel], each: int = 5) -> list[CallError]:
         """Each model's latest different errors, the newest first."""
         found: list[CallError] = []
         for model in pool:

@@ -15,6 +15,6 @@ class FurtherCall(NamedTuple):
         return [self.model_id, [int(count) for count in self.tokens], self.cost_usd, self.purpose]
 
     @classmethod
-    def from_json(cls, stored: list[Any]) -> "FurtherCall":
+    def from_json(cls, stored: list[Any]) -> FurtherCall:
         model_id, tokens, *rest = stored
         return cls(model_id, Tokens(*tokens), *rest)

@@ -13,17 +13,17 @@ from routing.models.address import Address
 LONG_PROMPT_KEYS = ("above_tokens", *PRICE_KEYS)  # Each is a field, after "long_".
 
 
-def _optional_price(name: str, help_text: str) -> "models.FloatField[float | None, float | None]":
+def _optional_price(name: str, help_text: str) -> models.FloatField[float | None, float | None]:
     return models.FloatField(name, null=True, blank=True, validators=[MinValueValidator(0)], help_text=help_text)
 
 
 def _short_form(key: str) -> Any:
     """A setting of the model's first endpoint, which is usually its only one."""
 
-    def read(model: "LanguageModel") -> Any:
+    def read(model: LanguageModel) -> Any:
         return getattr(Address(**model.endpoints[0]) if model.endpoints else Address(), key)
 
-    def write(model: "LanguageModel", value: Any) -> None:
+    def write(model: LanguageModel, value: Any) -> None:
         first, *others = model.endpoints or [{}]
         model.endpoints = [each for each in (stated(first | {key: value}), *others) if each]
 

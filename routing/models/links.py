@@ -12,10 +12,10 @@ TAG_NAME = re.compile(r"[\w.-]{1,64}")
 LOOSE: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
 
 
-def decision_key(related_name: str) -> "models.OneToOneField[Any, Any]":
+def decision_key(related_name: str) -> models.OneToOneField[Any, Any]:
     return models.OneToOneField("routing.Decision", primary_key=True, related_name=related_name, **LOOSE)
 
 
-def caller_id() -> "models.CharField[str | None, str | None]":
+def caller_id() -> models.CharField[str | None, str | None]:
     """An id that the application chose. Null when absent, which lets a partial index leave the row out."""
     return models.CharField(max_length=MAX_ID_CHARS, null=True)

@@ -58,13 +58,13 @@ class Reading(NamedTuple):
         return np.array([*self.lead, *self.partner, *self[2:]], _STORED).tobytes()
 
     @classmethod
-    def unpacked(cls, packed: bytes | memoryview) -> "Reading":
+    def unpacked(cls, packed: bytes | memoryview) -> Reading:
         return _from_columns(
             [int(each) if each.is_integer() else each for each in np.frombuffer(packed, _STORED).tolist()]
         )
 
     @classmethod
-    def in_columns(cls, rows: Sequence[bytes | memoryview | None]) -> "Reading":
+    def in_columns(cls, rows: Sequence[bytes | memoryview | None]) -> Reading:
         """With an array in each field, which has the defaults for a row without a reading."""
         blank = cls().packed()
         joined = b"".join([bytes(row) + blank[len(row) :] if row else blank for row in rows])

@@ -63,7 +63,7 @@ class LiveTask:
 
     def expected_input(self, model: LanguageModel, estimated_tokens: int, repeated: float) -> Tokens:
         """What a model will probably bill for a request's input, by what it has reported on this task."""
-        by_model = self.policy.habits.input_of(np.array(estimated_tokens), np.array(repeated))
+        by_model = self.policy.habits.input_of(np.array(estimated_tokens, np.float64), np.array(repeated))
         sent, cached, written = (int(tokens[self.places[model.pk]]) for tokens in by_model)
         return Tokens(min(sent, MAX_COUNT), 0, min(cached, MAX_COUNT), min(written, MAX_COUNT))
 
@@ -166,7 +166,7 @@ def _learned(snapshot: Snapshot, old: Learned) -> Learned:
     loaded = old.state.learner if old.state and old.predictor_id == snapshot.predictor_id else None
     try:
         return Learned(snapshot.version, snapshot.predictor_id, state_of(snapshot, loaded))
-    except (ValueError, Predictor.DoesNotExist):
+    except ValueError, Predictor.DoesNotExist:
         if not Snapshot.objects.filter(pk=snapshot.pk, predictor=snapshot.predictor_id).exists():
             return old  # Replaced between the two reads; its successor is loaded next time.
         logger.exception("The snapshot of task %s is corrupt, so its safe model serves", snapshot.task_id)

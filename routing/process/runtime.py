@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -28,7 +28,6 @@ from routing.process.limits import SHARE_EVERY_S, Limits
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 REFRESH_EVERY_S = 0.5
 READ_ALL_EVERY_S = 60  # For an edit that was not counted, such as one made in SQL.
@@ -129,13 +128,13 @@ class Runtime:
             except Exception:
                 logger.exception("The use of limits could not be shared with other processes")
 
-    async def query(self, work: Callable[[], T]) -> T:
+    async def query[T](self, work: Callable[[], T]) -> T:
         """Run ORM code. Raises StoreUnavailable rather than keep a caller waiting."""
         if self.writer.database_away:
             raise StoreUnavailable
         return await self._readers.run(work, timeout_s=QUERY_TIMEOUT_S)
 
-    async def look_up(
+    async def look_up[T](
         self, find: Callable[[list[UUID]], dict[UUID, T]], ids: list[UUID], trusted: Callable[[UUID], T]
     ) -> dict[UUID, T]:
         """Decisions, by id. While the log may lag, `trusted` stands in for each that it lacks."""

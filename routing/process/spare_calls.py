@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
-from typing import Self, TypeVar
+from typing import Self
 
 from routing import clock
 from routing.models import LanguageModel
@@ -13,8 +13,6 @@ from routing.process.limits import SHARE_EVERY_S, Limits
 from routing.upstream.client import Endpoint, Memory
 from routing.upstream.endpoints import Endpoints, next_endpoint
 from routing.upstream.failures import Failure
-
-T = TypeVar("T")
 
 # They outlast a job's run.
 _memories: dict[str, Memory] = {}
@@ -73,7 +71,7 @@ class SpareCalls:
         until = min((each.breaker.until for each in self.endpoints.of(model)), default=0)
         return clock.now() + timedelta(seconds=max(until - time.monotonic(), 0))
 
-    async def call(
+    async def call[T](
         self,
         model: LanguageModel,
         ask: Callable[[Endpoint], Awaitable[T]],

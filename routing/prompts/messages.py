@@ -33,7 +33,7 @@ class Message(Struct, frozen=True, gc=False):
         return {"role": self.role, "text": self.text, **calls, **({"call_id": self.call_id} if self.call_id else {})}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Message":
+    def from_json(cls, stored: Mapping[str, Any]) -> Message:
         calls = tuple(ToolCall(**call) for call in stored.get("calls", ()))
         return cls(stored["role"], stored["text"], calls, stored.get("call_id"))
 

@@ -1,21 +1,26 @@
 """`slarconsole replay`. It needs no Django, and loads a library only when an option calls for it."""
 
-from __future__ import annotations
-
 import json
 import sys
 import textwrap
 from argparse import Namespace
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
 
 from routing.config.input_files import InputError
 from routing.replay.options import parse_options
 from routing.replay.progress import progress_bar
-
-if TYPE_CHECKING:
-    from routing.replay.summary import ReplaySummary
+lazy from routing.replay.payback import judge_price
+lazy from routing.replay.report import report_html
+lazy from routing.replay.scenario import read_scenario
+lazy from routing.replay.simulation import simulate
+lazy from routing.replay.summary import COLUMNS, ReplaySummary
+lazy from routing.replay.workload import load_workload
+lazy from routing.replay.world import parse_feedback
 
 
 def main(argv: list[str]) -> int:
@@ -30,8 +35,6 @@ def main(argv: list[str]) -> int:
         if options.choices:
             _write_choices(summary, options.choices)
         if options.report:
-            from routing.replay.report import report_html
-
             options.report.write_text(report_html(summary), encoding="utf-8", errors="replace")
     except (InputError, OSError) as error:
         print(error, file=sys.stderr)
@@ -42,13 +45,6 @@ def main(argv: list[str]) -> int:
 
 
 def _replay(options: Namespace) -> ReplaySummary:
-    from routing.replay.payback import judge_price
-    from routing.replay.scenario import read_scenario
-    from routing.replay.simulation import simulate
-    from routing.replay.summary import ReplaySummary
-    from routing.replay.workload import load_workload
-    from routing.replay.world import parse_feedback
-
     feedback = parse_feedback(options.feedback)
     scenario = read_scenario(options.scenario) if options.scenario else None
     workload = load_workload(options.trace, options.config, options.task)
@@ -81,12 +77,6 @@ def _replay(options: Namespace) -> ReplaySummary:
 
 
 def _print_table(summary: ReplaySummary) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from routing.replay.summary import COLUMNS
-
     figures = (Column(textwrap.fill(name, 8, break_long_words=False), justify="right") for name in COLUMNS[1:])
     table = Table(Column(overflow="fold"), *figures, box=box.HORIZONTALS, pad_edge=False)
     for number, section in enumerate(summary.sections()):

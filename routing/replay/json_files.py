@@ -56,7 +56,7 @@ def _objects(lines: Iterable[str], bad: BadLines) -> Iterator[tuple[int, dict[st
             values = json.loads(line)
         except json.JSONDecodeError as error:
             bad.add(number, f"not one JSON object a line ({error.msg}, column {error.colno})")
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             bad.add(number, "nested too deeply, or holds too long a number")
         else:
             if isinstance(values, dict):

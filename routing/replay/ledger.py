@@ -42,7 +42,7 @@ class TraceWords(Words):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: Index) -> "TraceWords":
+    def __getitem__(self, index: Index) -> TraceWords:
         return TraceWords(self._whole, self._rows[index], self._projected, self._totals)
 
     def totals(self) -> Floats:

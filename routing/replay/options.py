@@ -4,13 +4,10 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from routing.config.percentages import parse_share
 
 MAX_REQUESTS = 10_000_000  # A run keeps about half a kilobyte for each.
-
-Value = TypeVar("Value")
 
 
 def parse_options(argv: list[str]) -> argparse.Namespace:
@@ -100,7 +97,7 @@ def _number(kind: Callable[[str], float], least: int, most: int) -> Callable[[st
     return parse
 
 
-def _explained(parse: Callable[[str], Value]) -> Callable[[str], Value]:
+def _explained[Value](parse: Callable[[str], Value]) -> Callable[[str], Value]:
     """argparse hides a ValueError's message."""
 
     def parse_or_explain(text: str) -> Value:

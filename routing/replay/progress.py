@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 LINE_EVERY_S = 5
 
 
@@ -14,9 +17,6 @@ def progress_bar(requests: int) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield _lines(requests)
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Replaying", total=requests)
         yield lambda done: bar.update(task, completed=done)

@@ -154,7 +154,7 @@ def _messages(prompt: str) -> list[dict[str, Any]] | None:
     """A chat prompt is stored as the text of its JSON array."""
     try:
         parsed = json.loads(prompt)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     is_chat = isinstance(parsed, list) and all(isinstance(each, dict) and "role" in each for each in parsed)
     return parsed if is_chat and parsed else None

@@ -20,7 +20,7 @@ def refuse_archive(path: str | Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             names = set(archive.namelist())
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return
     if names & {"header.json", "_journal/start.json"}:
         raise InputError(f"{path}: {INSPECT_LOG}")

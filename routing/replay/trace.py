@@ -61,7 +61,7 @@ class Trace:
         """[turn, model], in USD."""
         return self.by_turn(PriceTable([model.prices for model in pool]).usd(*self.tokens))
 
-    def with_models(self, models: Sequence[int]) -> "Trace":
+    def with_models(self, models: Sequence[int]) -> Trace:
         names = tuple(self.models[model] for model in models)
         columns = {name: getattr(self, name) for name in ("scores", "tokens", "same_as", "confidence")}
         kept: dict[str, Any] = {name: each[..., models] for name, each in columns.items() if each is not None}

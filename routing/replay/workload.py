@@ -1,7 +1,5 @@
 """A trace joined with one task of a configuration file: everything that a replay needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path

@@ -81,7 +81,7 @@ class Endpoint:
         self._proxy = proxy_for(self._base)
         self._prepared: dict[object, PreparedRequest] = {}
 
-    def serving(self, model: LanguageModel) -> "Endpoint":
+    def serving(self, model: LanguageModel) -> Endpoint:
         """For another reading of its model, whose addresses are the same. Open calls keep the one that they had."""
         other = copy(self)
         other.model = model
@@ -136,7 +136,7 @@ class Endpoint:
         protocol = protocol or self.protocols[0]
         return await self.reply_to(Call(protocol, protocol.question(question)))
 
-    async def stream(self, call: Call, reply: ModelReply) -> AsyncGenerator[list[Any], None]:
+    async def stream(self, call: Call, reply: ModelReply) -> AsyncGenerator[list[Any]]:
         """Gives the events that arrive together, and DONE where the endpoint does. Closing it hangs up."""
         with self._as_failures(), await self._post(call, self.model.timeout_s) as response:
             if response.content_type == "application/json":
@@ -145,7 +145,7 @@ class Endpoint:
             async for events in self._events(response):
                 yield events
 
-    async def forward(self, method: str, path: str, call: Call) -> AsyncGenerator[Any, None]:
+    async def forward(self, method: str, path: str, call: Call) -> AsyncGenerator[Any]:
         """A call that makes no reply. Gives its one document, or a list for each arrival of its events."""
         data = write_body({**call.body, "model": self.upstream_name}) if call.body else []
         with self._as_failures(), await self._request(method, path, call).send(data, self.model.timeout_s) as response:
@@ -157,7 +157,7 @@ class Endpoint:
             async for events in self._events(response):
                 yield events
 
-    async def _events(self, response: Response) -> AsyncGenerator[list[Any], None]:
+    async def _events(self, response: Response) -> AsyncGenerator[list[Any]]:
         parser, ended = EventParser(), False
         while not ended:
             ended = not (piece := await response.content.readany())
@@ -226,7 +226,7 @@ class Endpoint:
             raise _unreached("its host name could not be resolved") from None
         except aiohttp.ClientConnectorError:
             raise _unreached("nothing accepts connections at its address") from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+        except aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError:
             raise Failure(Fault.BROKEN, "the connection broke") from None
         except ReplyTooLarge:
             raise Failure(Fault.BROKEN, "its reply is too large") from None

@@ -65,7 +65,7 @@ class Failure(Exception):
         self.retry_after_s: float | None = None
         self.maybe_billed = True  # False where the endpoint refused the call, or was never reached.
 
-    def bare(self) -> "Failure":
+    def bare(self) -> Failure:
         """To be kept. Its traceback would hold the request's body in a cycle."""
         self.__traceback__ = self.__context__ = None
         return self

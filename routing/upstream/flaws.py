@@ -92,7 +92,7 @@ def _validator(schema: bytes) -> jsonschema_rs.Draft202012Validator | None:
             keywords={"x-in-time": _InTime},
             pattern_options=jsonschema_rs.RegexOptions(),  # These match in linear time.
         )
-    except (ValueError, jsonschema_rs.ReferencingError):
+    except ValueError, jsonschema_rs.ReferencingError:
         return None
 
 

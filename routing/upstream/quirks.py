@@ -47,7 +47,7 @@ class Quirks:
     logprobs: bool = True  # Where the service asks for them, and not the client.
 
     @classmethod
-    def at(cls, base_url: str) -> "Quirks":
+    def at(cls, base_url: str) -> Quirks:
         quirks = cls(many_choices=not is_at(base_url, ANTHROPIC))
         if is_at(base_url, "api.openai.com"):  # Its reasoning models refuse the older name.
             quirks.limit_field = "max_completion_tokens"

@@ -19,7 +19,7 @@ class Conversation:
     steps: Sequence[Message]  # What came between the question and the answer.
 
     @classmethod
-    def of(cls, prompt: PromptText) -> "Conversation":
+    def of(cls, prompt: PromptText) -> Conversation:
         messages = prompt.messages
         instructions = list(takewhile(lambda message: message.role == "system", messages))
         places = users_turn(messages)

@@ -110,7 +110,7 @@ def _act(request: HttpRequest, task: Task, upload: PromptUpload | None) -> None:
 
 
 @contextmanager
-def _saved(file: "UploadedFile[bytes] | None") -> Iterator[Path]:
+def _saved(file: UploadedFile[bytes] | None) -> Iterator[Path]:
     """Under its own name, since that tells its format. Errors name it without its folder."""
     if file is None:
         raise InputError("Choose a file first.")

@@ -43,7 +43,7 @@ def sparkline(timeline: Timeline) -> Sparkline | None:
     top, bottom = max(owed.max(), 1), min(owed.min(), -1)
     x = (at + 1) / len(timeline.axis) * SPARK_WIDTH
     *y, zero = np.round((top - np.append(owed, 0)) / (top - bottom) * SPARK_HEIGHT, 1).tolist()
-    return Sparkline(" ".join(map("{:.1f},{}".format, x, y)), round(x[0], 1), y[-1], zero)
+    return Sparkline(" ".join(map("{:.1f},{}".format, x, y, strict=True)), round(x[0], 1), y[-1], zero)
 
 
 def _totals(everything: Sequence[Summary]) -> dict[str, Any]:

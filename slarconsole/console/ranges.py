@@ -86,7 +86,7 @@ class TimeRange:
     preset: str | None
 
     @classmethod
-    def last(cls, preset: str) -> "TimeRange":
+    def last(cls, preset: str) -> TimeRange:
         return cls(clock.now() - PRESETS[preset][1], None, preset)
 
     @property

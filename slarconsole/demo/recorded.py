@@ -78,7 +78,7 @@ class Users:
                 await post("feedback", decision=decision["id"], signal=signal)
             if decision["audit"] and not answer.failed:
                 await post("feedback", decision=decision["id"], signal="audit", satisfied=answer.satisfied)
-        except (aiohttp.ClientError, TimeoutError, LookupError, ValueError):
+        except aiohttp.ClientError, TimeoutError, LookupError, ValueError:
             self.errors += 1  # A visitor may retire a task, or add a model that the trace knows nothing of.
         else:
             if served:

@@ -34,7 +34,7 @@ class FileChannel(filesystem.Channel):
                 text = message.read_text()
                 message.unlink()  # Of two workers, the one whose unlink succeeds has the message.
                 return loads(text)
-            except (FileNotFoundError, ValueError):  # Taken by another, or cut short by a power failure.
+            except FileNotFoundError, ValueError:  # Taken by another, or cut short by a power failure.
                 continue
         raise Empty
 

@@ -97,6 +97,7 @@ def test_a_double_click_makes_one_key_and_shows_it(page):
 
 def test_an_open_form_keeps_a_colleagues_pin_and_returns_to_the_task(page, task, small):
     page.goto(f"/admin/routing/task/{task.pk}/change/")
+    expect(page.get_by_text("Save it anyway")).to_be_hidden()
     edit(task, pinned_model=small)
     page.fill("#id_target", "70%")
     page.click("[name=_save]")

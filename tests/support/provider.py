@@ -188,7 +188,7 @@ class Provider:
         script = self._scripts[call.model]
         try:
             return await (script.popleft() if script else self.usual[call.model])(request, call)
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             call.hung_up = True
             raise
 

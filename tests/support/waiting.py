@@ -1,11 +1,8 @@
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def eventually(probe: Callable[[], T | None], *, timeout_s: float = 60, every_s: float = 0.05) -> T:
+def eventually[T](probe: Callable[[], T | None], *, timeout_s: float = 60, every_s: float = 0.05) -> T:
     """Poll until `probe` gives something true. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + timeout_s
     while not (result := probe()):

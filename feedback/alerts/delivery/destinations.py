@@ -20,7 +20,7 @@ class Destination:
     channel: Channel | None = None
 
     @classmethod
-    def of(cls, channel: Channel) -> "Destination":
+    def of(cls, channel: Channel) -> Destination:
         return cls(f"{CHANNEL_PREFIX}{channel.pk}", channel.name, channel.unsealed_url(), channel)
 
     @property
@@ -35,11 +35,15 @@ class Destination:
         return self.channel is None or self.channel.wants(alert)
 
 
+def _digest(url: str) -> str:
+    """Stored with each waiting message, which so finds its URL after the list is reordered."""
+    return salted_hmac("destination", url, algorithm="sha1").hexdigest()[:20]
+
+
 def from_environment() -> list[Destination]:
     urls = parse_urls(settings.ALERT_URLS.strip())  # type: ignore[no-untyped-call]
-    # Known by a keyed digest, so that a waiting message still finds its URL after the list is reordered.
     return [
-        Destination(f"url:{salted_hmac('destination', url).hexdigest()[:20]}", f"SLAR_ALERT_URLS no. {number}", url)
+        Destination(f"url:{_digest(url)}", f"SLAR_ALERT_URLS no. {number}", url)
         for number, url in enumerate(dict.fromkeys(urls), start=1)
     ]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from routing.engine.arrays import Bools, Floats, Ints
+from routing.engine.arrays import AnyFloats, Bools, Floats, Ints
 from routing.engine.cascade import signals
 from routing.engine.cascade.drafts import NOBODY, Drafts
 from routing.engine.cascade.reader import Reader
@@ -83,7 +83,7 @@ def _live(rows: Rows) -> Ints:
     return live[np.argsort(rows.ordinal[live])]
 
 
-def _expected(features: Floats, seen: Floats) -> Floats:
+def _expected(features: Floats, seen: AnyFloats) -> Floats:
     known = np.isfinite(seen := seen.reshape(len(seen), -1))
     means = np.where(known, seen, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     return _ridge(features, np.where(known, seen, means)).reshape(-1, 2, signals.COLUMNS)

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from math import log2
+from typing import Any
 
 import numpy as np
 
-from routing.engine.arrays import Bools, Floats, Ints
+from routing.engine.arrays import AnyFloats, Bools, Floats, Ints
 from routing.engine.cascade.drafts import NOBODY, Drafts
 from routing.engine.cascade.reader import Reader
 from routing.engine.cascade.stages import NO_STAGE, Stages
@@ -68,7 +69,7 @@ class Plans:
         price, (models, requests) = price.astype(np.float32), self._cost.shape
         cost, satisfaction = np.zeros((2, models, requests))
         calls, cases, afterwards = self._calls, self._cases, np.zeros(cost.shape)
-        passes = np.ones(cost.shape) if self._rejected is None else 1 - self._rejected
+        passes: Any = np.ones(cost.shape) if self._rejected is None else 1 - self._rejected
         if self._rejected is not None:
             second_cost, second = (self._rejected * each for each in _best(self._second_cost, self._second, price))
             cost += second_cost
@@ -90,7 +91,7 @@ class Plans:
         return Gains((cost + added[0]).T, (satisfaction + added[1]).T, stage.T, passes.T, afterwards.T)
 
 
-def _best(cost: Floats, satisfaction: Floats, price: Floats) -> tuple[Floats, Floats]:
+def _best(cost: AnyFloats, satisfaction: AnyFloats, price: AnyFloats) -> tuple[Any, Any]:
     """The cost and satisfaction of the best value along the first axis."""
     value = cost - price * satisfaction
     least = value.min(axis=0)

@@ -29,7 +29,7 @@ class Drafting:
     passes: Floats  # The chance that the application keeps a reply.
     afterwards: Floats  # The value of what follows where it does not, times the chance of that.
 
-    def __getitem__(self, index: Index) -> "Drafting":
+    def __getitem__(self, index: Index) -> Drafting:
         return Drafting(self.reader, **{name: each[index] for name, each in vars(self).items() if name != "reader"})
 
 

@@ -5,7 +5,7 @@ A length or a confidence counts by its rank among the model's own, so its scale 
 
 import numpy as np
 
-from routing.engine.arrays import Floats, Ints
+from routing.engine.arrays import AnyFloats, Floats, Ints
 from routing.engine.cascade.drafts import NOBODY, Drafts
 
 LENGTH_RANKS = (0.08, 0.3, 0.6, 0.82, 0.94)
@@ -46,7 +46,7 @@ def rank_edges(drafts: Drafts, models: int) -> Floats:
     return edges
 
 
-def read(drafts: Drafts, edges: Floats) -> Floats:
+def read(drafts: Drafts, edges: Floats) -> AnyFloats:
     """[requests, 2, COLUMNS], with NaN for what was not seen."""
     called, seen = drafts.models, np.full((len(drafts), 2, COLUMNS), np.nan, np.float32)
     for kind, (name, values) in enumerate((("length", drafts.tokens), ("confidence", drafts.confidence))):

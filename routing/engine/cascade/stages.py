@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routing.engine.arrays import Bools, Floats, Index, Ints
+from routing.engine.arrays import AnyFloats, Bools, Floats, Index, Ints
 from routing.engine.cascade import signals
 from routing.engine.cascade.drafts import NOBODY, Drafts
 from routing.engine.regression import sigmoid
@@ -31,7 +31,7 @@ class Stages:
     def __len__(self) -> int:
         return len(self.lead)
 
-    def __getitem__(self, index: Index) -> "Stages":
+    def __getitem__(self, index: Index) -> Stages:
         return Stages(**{name: column[index] for name, column in vars(self).items()})
 
     def of(self, drafts: Drafts) -> Ints:
@@ -53,7 +53,7 @@ class Stages:
         excess = (chances * cases).sum(axis=2, keepdims=True) - sigmoid(before).astype(np.float32)
         return chances, cases - np.maximum(excess, 0)
 
-    def surprises(self, stage: Ints, features: Floats, seen: Floats) -> Floats:
+    def surprises(self, stage: Ints, features: Floats, seen: AnyFloats) -> Floats:
         """The trusted signals, less what the request led one to expect."""
         found = np.zeros(seen.shape, np.float32)
         for each in np.unique(stage[stage != NO_STAGE]).tolist():

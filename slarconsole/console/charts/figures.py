@@ -74,7 +74,7 @@ def band(x: Values, low: Values, high: Values) -> list[Trace]:
     """An interval's area. Each stretch between gaps is an outline of its own, so that no gap is painted over."""
     known = np.flatnonzero(np.isfinite(np.array(low, dtype=float)))
     outline: list[tuple[Any, Any]] = []
-    for stretch in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
+    for stretch in (each.tolist() for each in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)):
         outline += [*((x[at], low[at]) for at in stretch), *((x[at], high[at]) for at in stretch[::-1]), (None, None)]
     across, up = zip(*outline, strict=True)
     style = {"fill": "toself", "fillcolor": wash(ACCENT), "hoverinfo": "skip", "mode": "lines", "line": {"width": 0}}

@@ -73,4 +73,4 @@ def _targets(canvas: Canvas) -> Floats:
     promises = promises_of(task, start, end) or [Promise(start, task.target, task.max_drop)]
     since = np.array([promise.since.timestamp() for promise in promises])
     latest = np.maximum(since.searchsorted(canvas.axis.ends, side="right") - 1, 0)
-    return np.array([promise.target for promise in promises], dtype=float)[latest]
+    return np.array([promises[at].target for at in latest.tolist()], dtype=np.float64)

@@ -155,6 +155,11 @@ def test_a_keys_secret_is_shown_once(admin_client, support):
         assert secret not in admin_client.get(KEYS + page).text
 
 
+@pytest.mark.parametrize(("url", "field"), [(KEYS, "prefix"), ("/admin/feedback/exclusion/", "lifted")])
+def test_a_page_that_adds_leaves_out_what_only_a_saved_row_has(admin_client, url, field):
+    assert f"field-{field}" not in admin_client.get(f"{url}add/").text
+
+
 def test_a_revoked_key_cannot_be_edited(admin_client):
     key, _ = ApiKey.issue("shop")
     act(admin_client, KEYS, "revoke", key.pk)

@@ -41,7 +41,8 @@ def memory(web, api, task, provider, small, monkeypatch):
 def begin(api, document, *, unsent=0):
     """Sends a request on a bare socket, but for its last bytes, and reads nothing."""
     body, address = json.dumps(document).encode(), urlsplit(str(api.base_url))
-    head = f"POST {CHAT} HTTP/1.1\r\nAuthorization: Bearer {api.secret}\r\nContent-Length: {len(body)}\r\n\r\n"
+    headers = f"Host: localhost\r\nAuthorization: Bearer {api.secret}\r\nContent-Length: {len(body)}"
+    head = f"POST {CHAT} HTTP/1.1\r\n{headers}\r\n\r\n"
     connection = socket.create_connection((address.hostname, address.port), timeout=60)
     connection.sendall(head.encode() + body[: len(body) - unsent])
     return closing(connection)

@@ -6,7 +6,7 @@ import pytest
 
 from slarconsole.server.web_server import ClientConnection
 
-CLOSING = b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n"
+CLOSING = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
 
 
 @pytest.fixture
@@ -20,7 +20,10 @@ def connection(api):
 
 
 def test_pipelined_replies_keep_their_order_and_the_last_is_sent_before_closing(connection):
-    connection.write(b"HEAD /healthz HTTP/1.1\r\n\r\nHEAD /v1/nothing HTTP/1.1\r\n\r\n" + CLOSING)
+    connection.write(
+        b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\nHEAD /v1/nothing HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        + CLOSING
+    )
     *heads, body = connection.read().split(b"\r\n\r\n")
     assert [head.split()[1] for head in heads] == [b"200", b"404", b"200"]
     assert json.loads(body)["status"] == "ok"
@@ -28,7 +31,7 @@ def test_pipelined_replies_keep_their_order_and_the_last_is_sent_before_closing(
 
 def test_a_reply_that_ends_as_the_server_stops_is_sent(connection, monkeypatch):
     monkeypatch.setattr(ClientConnection, "on_response_complete", ClientConnection.shutdown)
-    connection.write(b"GET /healthz HTTP/1.1\r\n\r\n")
+    connection.write(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
     assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["status"] == "ok"
 
 
@@ -36,13 +39,13 @@ def test_a_body_in_many_pieces_is_read_whole(api, connection):
     body = json.dumps({"model": "nothing", "messages": [{"role": "user", "content": "Hi"}]}).encode()
     headers = f"Authorization: Bearer {api.secret}\r\nTransfer-Encoding: chunked\r\nConnection: close"
     chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in body) + b"0\r\n\r\n"
-    connection.write(f"POST /v1/chat/completions HTTP/1.1\r\n{headers}\r\n\r\n".encode() + chunks)
+    connection.write(f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode() + chunks)
     assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["error"]["code"] == "model_not_found"
 
 
 def test_a_client_that_waits_to_send_its_body_is_told_to(api, connection):
     headers = f"Authorization: Bearer {api.secret}\r\nExpect: 100-continue\r\nContent-Length: 2\r\nConnection: close"
-    connection.write(f"POST /v1/chat/completions HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+    connection.write(f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode())
     assert connection.readline() == b"HTTP/1.1 100 Continue\r\n"
     connection.write(b"[]")
     assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["error"]["code"] == "invalid_json"
