@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 import uvicorn
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 KEEP_ALIVE_S = 75  # Longer than clients and proxies keep an idle connection, so they never send on a closing one.
@@ -56,9 +57,35 @@ class ClientConnection(HttpToolsProtocol):
         self._end_stall_check()
         super().connection_lost(exc)
 
+    def data_received(self, data: bytes | memoryview) -> None:
+        """Java's client offers HTTP/2 with each request, and the parser skips the body of one that has an offer."""
+        self._unset_keepalive_if_required()
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return
+            except HttpParserUpgrade as offer:
+                if self.parser.get_method() == b"CONNECT":
+                    break
+                data = self._head_without_offer() + data[offer.args[0] :]
+                self.parser = HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn has it.
+            except HttpParserError:
+                break
+        self.send_400_response("Invalid HTTP request received.")
+
+    def _should_upgrade(self) -> bool:
+        """So that uvicorn leaves every request with an offer to `data_received`."""
+        return True
+
+    def _head_without_offer(self) -> bytes:
+        first = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+        return b"\r\n".join([first, *(b"%s: %s" % each for each in self.headers if each[0] != b"upgrade"), b"", b""])
+
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
-        self.cycle.transport = self._writes = _JoinedWrites(self.transport, self.loop)  # type: ignore[assignment]
+        if not self.parser.should_upgrade():
+            self.cycle.transport = self._writes = _JoinedWrites(self.transport, self.loop)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         """Most bodies come in one piece, which uvicorn would copy into a bytearray and out again."""

@@ -43,6 +43,23 @@ def test_a_body_in_many_pieces_is_read_whole(api, connection):
     assert json.loads(connection.read().rpartition(b"\r\n\r\n")[2])["error"]["code"] == "model_not_found"
 
 
+@pytest.mark.parametrize(
+    "framed", [b"Content-Length: 2\r\n\r\n[]", b"Transfer-Encoding: chunked\r\n\r\n2\r\n[]\r\n0\r\n\r\n"]
+)
+def test_a_request_that_offers_http_2_keeps_its_body_and_its_connection(api, connection, framed):
+    offer = "Host: localhost\r\nConnection: Upgrade, HTTP2-Settings\r\nHTTP2-Settings: AAEAAEAA\r\nUpgrade: h2c"
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nAuthorization: Bearer {api.secret}\r\n{offer}\r\n"
+    connection.write(2 * (head.encode() + framed) + CLOSING)
+    replies = connection.read()
+    assert (replies.count(b"The body should be a JSON object."), replies.count(b"HTTP/1.1 200")) == (2, 1)
+
+
+@pytest.mark.parametrize("start", [b"CONNECT localhost:1 HTTP/1.1", b"CONNECT / HTTP/1.1", b"not HTTP"])
+def test_what_is_no_request_to_this_server_is_refused(connection, start):
+    connection.write(start + b"\r\nHost: localhost\r\n\r\n")
+    assert connection.read().startswith(b"HTTP/1.1 400")
+
+
 def test_a_client_that_waits_to_send_its_body_is_told_to(api, connection):
     headers = f"Authorization: Bearer {api.secret}\r\nExpect: 100-continue\r\nContent-Length: 2\r\nConnection: close"
     connection.write(f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode())
