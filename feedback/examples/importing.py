@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -141,7 +141,7 @@ def _answer_digest(prompt_digest: str, answer: object) -> int | None:
 def _store(examples: Iterator[Example]) -> int:
     replaced = [field.name for field in Example._meta.concrete_fields if field.name not in ("id", *KEY)]
     written = 0
-    while batch := list(islice(examples, BATCH)):
+    for batch in batched(examples, BATCH):
         Example.objects.bulk_create(batch, update_conflicts=True, unique_fields=KEY, update_fields=replaced)
         written += len(batch)
     return written

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import reduce
+from itertools import batched
 from operator import or_
 
 import numpy as np
@@ -117,8 +118,8 @@ def usage_by_slice(task: Task, start: datetime, end: datetime, *, cut: Cut) -> t
     starts = sorted(stored.values_list("start", flat=True).distinct())
     slices: Ints = np.zeros((0, 1), np.int64)
     sums: Floats = Usage.from_bytes([]).values
-    for at in range(0, len(starts), BUCKETS_AT_ONCE):
-        rows = list(stored.filter(start__in=starts[at : at + BUCKETS_AT_ONCE]).values_list("slice", "usage"))
+    for some in batched(starts, BUCKETS_AT_ONCE):
+        rows = list(stored.filter(start__in=some).values_list("slice", "usage"))
         more, usage = np.array([row[0] for row in rows], np.int64), Usage.from_bytes([row[1] for row in rows])
         slices, sums = sum_by(np.append(slices, more)[:, None], np.vstack([sums, usage.values]))
     return slices[:, 0], Usage(sums)

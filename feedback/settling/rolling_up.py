@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import reduce
+from itertools import batched
 from operator import or_
 
 import numpy as np
@@ -100,8 +101,8 @@ def added_to_stored(sums: Deltas) -> list[Rollup]:
     for task_id, cut, span, start, *_ in sums:
         starts[task_id, cut, span].add(start)
     groups = [Q(task=task_id, cut=cut, span=span, start__in=some) for (task_id, cut, span), some in starts.items()]
-    for at in range(0, len(groups), GROUPS_PER_QUERY):
-        stored = Rollup.objects.filter(reduce(or_, groups[at : at + GROUPS_PER_QUERY]))
+    for some in batched(groups, GROUPS_PER_QUERY):
+        stored = Rollup.objects.filter(reduce(or_, some))
         rows = [row for row in stored.values_list(*KEY, "usage", "evidence") if row[:-2] in sums]
         usage, evidence = Usage.from_bytes([row[-2] for row in rows]), Evidence.from_bytes([row[-1] for row in rows])
         for row, values in zip(rows, np.hstack([usage.values, evidence.values]), strict=True):

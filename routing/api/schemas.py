@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import orjson
 from django.http import HttpRequest, HttpResponse
@@ -96,7 +96,8 @@ def _item_or_refusal(value: object, validate: ValidatorFunctionWrapHandler) -> o
 
 
 # A bad item becomes a Refusal in its place, so that it costs the rest of its batch nothing.
-type Items[T] = Annotated[list[Annotated[T, WrapValidator(_item_or_refusal)]], Field(max_length=MAX_BATCH_ITEMS)]
+_Item = TypeVar("_Item")  # A `type` statement would give each list a name of its own in the published schema.
+Items = Annotated[list[Annotated[_Item, WrapValidator(_item_or_refusal)]], Field(max_length=MAX_BATCH_ITEMS)]
 
 
 def attempt_each[T, U](items: Iterable[T | Refusal], step: Callable[[T], U]) -> list[U | Refusal]:

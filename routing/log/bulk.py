@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache, lru_cache
-from itertools import chain
+from itertools import batched, chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -120,7 +120,7 @@ def insert_of(
         source = f"SELECT {table.column_list} FROM json_populate_recordset(NULL::{table.name}, %s)"
         return Insert(connection, [(f"{head} {source} {tail}", [document])])
     one = f"({', '.join('?' * len(table.columns))})"
-    chunks = (rows[start : start + SQLITE_ROWS] for start in range(0, len(rows), SQLITE_ROWS))
+    chunks = batched(rows, SQLITE_ROWS)
     return Insert(
         connection, [(f"{head} VALUES {', '.join([one] * len(each))} {tail}", [*chain(*each)]) for each in chunks]
     )

@@ -1,6 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import batched
 from uuid import UUID
 
 from django.db import models, transaction
@@ -53,5 +54,5 @@ def unsettled_marks(subjects: Iterable[UUID | str], *, due_at: datetime) -> list
             references=[subject for subject in chunk if isinstance(subject, str)],
         )
         for task_id, own in by_task.items()
-        for chunk in (own[start : start + IDS_PER_MARK] for start in range(0, len(own), IDS_PER_MARK))
+        for chunk in batched(own, IDS_PER_MARK)
     ]

@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 from django.apps import apps
@@ -150,7 +150,7 @@ def _replace_rows(*, source: str, target: str) -> int:
             cursor.execute(statement)  # Migrating has made permissions and groups, under other ids.
         for model in models:
             rows = model._base_manager.using(source).order_by().iterator(ROWS)
-            while some := list(islice(rows, ROWS)):
+            for some in batched(rows, ROWS):
                 bulk.insert(some, using=target)
                 copied += len(some)
         for statement in database.ops.sequence_reset_sql(no_style(), models):

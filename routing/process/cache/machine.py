@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import batched
 from pathlib import Path
 
 logger = logging.getLogger(__name__)
@@ -67,8 +68,7 @@ class MachineCache:
         now = time.time()
         with self._tolerating_faults():
             store = self._open()
-            for start in range(0, len(entries), ROWS):  # `executemany` would give way to other threads at every row.
-                rows = entries[start : start + ROWS]
+            for rows in batched(entries, ROWS):  # `executemany` would give way to other threads at every row.
                 values = [each for key, value, kept_s in rows for each in (key, value, now + kept_s)]
                 store.execute(f"REPLACE INTO entries VALUES {','.join(['(?,?,?)'] * len(rows))}", values)
             self._written += len(entries)
