@@ -13,9 +13,12 @@ class Budget:
     def committed_usd(self) -> float:
         return self.spent_usd + sum(self._held)
 
-    async def hold(self, usd: float) -> bool:
-        """Waits for calls under way to give back what they did not use. False if there is still no room."""
-        while usd and self.committed_usd + usd > self.cap_usd:
+    async def hold(self, usd: float, spare_usd: float = 0) -> bool:
+        """Waits for calls under way to give back what they did not use. False if there is still no room.
+
+        `spare_usd` must be left over, and is not held.
+        """
+        while usd and self.committed_usd + usd + spare_usd > self.cap_usd:
             if not self._held:
                 return False
             self._settled.clear()

@@ -20,6 +20,8 @@ LONGEST_PAUSE_S = 30
 FAILURES_IN_A_ROW = 10  # Then a model is left alone for the rest of the run.
 WAKE_EVERY_S = 0.05
 
+type Ask[T] = Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]  # Gives its result, and the tokens that it used.
+
 
 class Caller:
     def __init__(
@@ -39,14 +41,12 @@ class Caller:
         self._failures: Counter[LanguageModel] = Counter()
         self._causes: dict[LanguageModel, str] = {}
 
-    async def call[T](
-        self, model: LanguageModel, most_usd: float, ask: Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]
-    ) -> T | None:
-        """`ask` gives its result and the tokens that it used. None if it failed, or was never made."""
+    async def call[T](self, model: LanguageModel, most_usd: float, ask: Ask[T], verdict_usd: float = 0) -> T | None:
+        """None if it failed, or was never made. A reply is bought only if the cap leaves `verdict_usd` to score it."""
         async with self._slots[model]:
             for pause_s in (*PAUSES_S, None):
                 try:
-                    return await self._try(model, most_usd, ask)
+                    return await self._try(model, most_usd, ask, verdict_usd)
                 except Failure as failure:
                     blamed = failure.fault.value.blames_model
                     if pause_s is None or not blamed or failure.fault is Fault.MISCONFIGURED:
@@ -79,13 +79,12 @@ class Caller:
             notes.append(f"Failed calls to {model}, which give no score: {count:,}. The last: {cause:.300}.{ending}")
         return [*notes, self._cap_note] if self._cap_note else notes
 
-    async def _try[T](
-        self, model: LanguageModel, most_usd: float, ask: Callable[[Endpoint], Awaitable[tuple[T, Tokens]]]
-    ) -> T | None:
+    async def _try[T](self, model: LanguageModel, most_usd: float, ask: Ask[T], verdict_usd: float) -> T | None:
         if self.stopped or model in self.given_up:
             return None
-        if not await self.budget.hold(most_usd):
-            self._cap_note = f"Stopped at the cap: the next call to {model} could cost up to {usd(most_usd)}."
+        if not await self.budget.hold(most_usd, verdict_usd):
+            call = f"the next call to {model}{' and its verdict' if verdict_usd else ''}"
+            self._cap_note = f"Stopped at the cap: {call} could cost up to {usd(most_usd + verdict_usd)}."
             return None
         tokens, cost_usd = Tokens(0, 0), 0.0
         try:

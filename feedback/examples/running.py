@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
+from typing import Any
 
 from feedback.examples.billing import bill
 from feedback.examples.budget import Budget
@@ -105,15 +106,17 @@ class _Run:
     async def _evaluate(self, prompt: Prompt) -> None:
         evaluation = self._evaluation
         answered, before = evaluation.replies_to(prompt), len(evaluation.scored(prompt))
-        await asyncio.gather(*(self._answer(prompt, model) for model in evaluation.pool if model not in answered))
+        asked = Material(prompt.request.messages, self._reader.read(prompt.request.messages)[0], "")
+        missing = [model for model in evaluation.pool if model not in answered]
+        await asyncio.gather(*(self._answer(prompt, asked, model) for model in missing))
         alike: dict[str, list[PaidReply]] = defaultdict(list)
         for reply in evaluation.replies_to(prompt).values():
             if reply.text is not None:
                 alike[final_answer(reply.text, evaluation.task.answer_pattern)].append(reply)
-        await asyncio.gather(*(self._score(prompt, replies) for replies in alike.values()))
+        await asyncio.gather(*(self._score(asked, replies) for replies in alike.values()))
         self._done += (len(evaluation.scored(prompt)) if self._caller.winding_down else len(evaluation.pool)) - before
 
-    async def _answer(self, prompt: Prompt, model: LanguageModel) -> None:
+    async def _answer(self, prompt: Prompt, asked: Material, model: LanguageModel) -> None:
         context_tokens, sent = self._endpoints.context_tokens(model), prompt.request.input_tokens
         limit = int(min(self._evaluation.max_tokens, (context_tokens or inf) - sent))
         if limit < 1:
@@ -125,25 +128,28 @@ class _Run:
             tokens = reply.usage(lambda: Tokens(sent, 0)).tokens
             return (storable(reply.text, KEPT_CHARS), tokens, reply.cut_off), tokens
 
-        if answer := await self._caller.call(model, most_usd(model.prices, sent, limit), ask):
+        prices, question = self._evaluation.judge.prices, self._question(asked)
+        verdict_usd = most_verdict_usd(prices, question) + most_usd(prices, limit, 0) if question else 0
+        if answer := await self._caller.call(model, most_usd(model.prices, sent, limit), ask, verdict_usd):
             text, tokens, cut = answer
             await self._stored(partial(self._evaluation.keep_reply, prompt, model, text, tokens, cut=cut))
 
-    async def _score(self, prompt: Prompt, alike: list[PaidReply]) -> None:
+    async def _score(self, asked: Material, alike: list[PaidReply]) -> None:
         if not (unscored := [reply for reply in alike if reply.satisfied is None]):
             return
         satisfied = next((reply.satisfied for reply in alike if reply.satisfied is not None), None)
         if satisfied is None:
-            satisfied = await self._verdict(prompt, unscored[0].text or "")
+            satisfied = await self._verdict(replace(asked, answer=unscored[0].text or ""))
         if satisfied is not None:
             await self._stored(partial(self._evaluation.keep_verdict, unscored, satisfied))
 
-    async def _verdict(self, prompt: Prompt, answer: str) -> bool | None:
-        judge, messages = self._evaluation.judge, prompt.request.messages
-        material = Material(messages, self._reader.read(messages)[0], answer)
-        if not (
-            question := question_for(self._evaluation.task, judge, material, self._endpoints.context_tokens(judge))
-        ):
+    def _question(self, material: Material) -> dict[str, Any] | None:
+        judge = self._evaluation.judge
+        return question_for(self._evaluation.task, judge, material, self._endpoints.context_tokens(judge))
+
+    async def _verdict(self, material: Material) -> bool | None:
+        judge, question = self._evaluation.judge, self._question(material)
+        if not question:
             self._caller.failed(judge, "the prompt and its reply are longer than its context", blamed=False)
             return None
 

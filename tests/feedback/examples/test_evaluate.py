@@ -2,6 +2,7 @@ import asyncio
 import signal
 from collections import Counter
 from io import StringIO
+from threading import Timer
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -124,6 +125,15 @@ def test_the_cap_holds_when_replies_are_far_longer_than_estimated(evaluates, pro
     assert 0.4 < spent <= 0.5
     assert PaidReply.objects.filter(model__name="large").count() == provider.models_called.count("large")
     assert Example.objects.exists()
+
+
+def test_replies_that_come_before_any_verdict_leave_room_under_the_cap_to_score_them(evaluates, provider):
+    provider.usual["large"] = says("Right", usage={"prompt_tokens": 100, "completion_tokens": 4096})
+    provider.usual["small"] = after(gate := Gate(), says("Right"))  # A prompt is scored once it has all its replies.
+    Timer(1, gate.set).start()
+    with pytest.raises(CommandError, match="not finished"):
+        evaluates(16, "--max-usd", "0.5")
+    assert Example.objects.filter(model__name="large").count() == provider.models_called.count("large") > 0
 
 
 def test_a_failed_call_is_no_score_and_one_that_may_pass_is_tried_again(evaluates, task, provider):
