@@ -1,4 +1,7 @@
-"""Names for the array types that the engine passes around."""
+"""Names for the array types that the engine passes around.
+
+Give the parts of a long expression names and these types: mypy can take a minute over one line of nested NumPy calls.
+"""
 
 from typing import Any
 

@@ -32,7 +32,8 @@ def audit_probability(plan: AuditPlan, audit_rate: float, served_since: Ints) ->
         return np.zeros(len(served_since))
     quiet = WINDOW_AUDITS / np.maximum(plan.pace + served_since, WINDOW_AUDITS)
     urgent = plan.urgency * (served_since * plan.urgency < plan.urgent)
-    return np.asarray(np.maximum(np.maximum(quiet, urgent), plan.share_of_rate * audit_rate))
+    needed: Floats = np.maximum(quiet, urgent)
+    return np.maximum(needed, plan.share_of_rate * audit_rate)
 
 
 def has_room(audit_rate: float, assessment: Assessment) -> bool:

@@ -120,8 +120,10 @@ class Policy:
         unverified = self._unverified(each + served_since)
         if unverified is not None:
             safest = self._safest(allowed, forecast.satisfaction)
-            kept = np.where(unverified, UNVERIFIED_EXPLORATION * (1 if explore is None else explore), 1)
-            chances *= np.minimum(kept / np.maximum(1 - chances[each, safest], 1e-12), 1)[:, None]
+            kept: Floats = np.where(unverified, UNVERIFIED_EXPLORATION * (1 if explore is None else explore), 1)
+            elsewhere: Floats = 1 - chances[each, safest]
+            kept = kept / np.maximum(elsewhere, 1e-12)
+            chances *= np.minimum(kept, 1)[:, None]
             chances[each, safest] += 1 - chances.sum(axis=1)
         cumulative = chances.cumsum(axis=1)
         model = (cumulative > luck[0, :, None] * cumulative[:, -1:]).argmax(axis=1)
@@ -130,7 +132,8 @@ class Policy:
         reason = np.where(held_back, _UNPROVEN, np.where(model == usual, _BEST_VALUE, _EXPLORED))
         if unverified is not None:
             reason = np.where(unverified, np.where(model == safest, _UNVERIFIED, _EXPLORED), reason)
-        audit_chance = np.maximum(self.audit_probability(each + served_since), self._least_audited[model])
+        by_plan = self.audit_probability(each + served_since)
+        audit_chance = np.maximum(by_plan, self._least_audited[model])
         audit = luck[1] < audit_chance
         drafting = None
         if planning and may_draft is not None:

@@ -92,4 +92,5 @@ def _cached(rows: Rows, among: Bools, cacheable: Floats, assumed: float, models:
     tries, hits, warm_tries, warm_hits = (
         np.bincount(rows.model, each, models) for each in (among, hit, warm, warm & hit)
     )
-    return np.asarray(depth * np.where(hits > 0, (warm_hits + 1) / (warm_tries + 1), 1 / np.maximum(tries, 1)))
+    hit_rate: Floats = np.where(hits > 0, (warm_hits + 1) / (warm_tries + 1), 1 / np.maximum(tries, 1))
+    return np.asarray(depth * hit_rate)

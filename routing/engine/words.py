@@ -83,8 +83,9 @@ class Words:
 
     def totals(self) -> Floats:
         """How many words each prompt has."""
-        so_far = np.cumulative_sum(self._codes >> BUCKET_BITS, include_initial=True)
-        return np.asarray(so_far[self._offsets[1:]] - so_far[self._offsets[:-1]], np.float64)
+        so_far: Floats = np.cumulative_sum(self._codes >> BUCKET_BITS, dtype=np.float64, include_initial=True)
+        at_offsets: Floats = so_far[self._offsets]
+        return at_offsets[1:] - at_offsets[:-1]
 
     def matrix(self) -> Any:
         """A sparse matrix of damped counts, a row a prompt."""

@@ -94,7 +94,8 @@ class _Plan:
         expected = alone.min(axis=1) - first_cost - chances @ values.min(axis=2)
         used, delivered = expected > LEAST_GAIN * first_cost, values[cases, each].argmin(axis=1)
         real = answered.cost - price * answered.scores
-        paid_beside = (answered.cost * (drafted & (np.arange(len(drafted)) != delivered[:, None]))).sum(axis=1)
+        not_delivered: Bools = np.arange(len(drafted)) != delivered[:, None]
+        paid_beside = (answered.cost * (drafted & not_delivered)).sum(axis=1)
         self.expected = float((expected * used)[taught].mean())
         self.gains = used * (real[each, alone.argmin(axis=1)] - real[each, delivered] - paid_beside)
         self.replaced = used & ~drafted[delivered]
