@@ -9,9 +9,11 @@ import gguf
 import numpy as np
 import orjson
 import safetensors
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The environment may set a wait that is too long for the HTTP client's timer, which then raises an error.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 600)
 
 
 def _write_settings(writer, config):
