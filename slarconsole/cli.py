@@ -1,5 +1,6 @@
 """The `slarconsole` command. Imports wait until a command needs them: replay runs without Django."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -47,9 +48,11 @@ WITHOUT_MIGRATING = {
     "worker",
     "beat",
 }
+OBJECTS_PER_COLLECTION = 20_000  # With Python's default, a sixth of a migration's time goes to collecting garbage.
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "slarconsole.settings")
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")  # The matrices are small: more threads would only spin beside the server.

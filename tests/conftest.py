@@ -1,10 +1,20 @@
+import gc
+
 import pytest
 
+from slarconsole.cli import OBJECTS_PER_COLLECTION
+from slarconsole.server.serving import calm_garbage_collector
 from tests.support.application import Application
 from tests.support.making import make_model, make_task
 from tests.support.processes import new_installation
 from tests.support.provider import Provider
 from tests.support.web import Web
+
+
+def pytest_collection_finish():
+    """As the service's own processes do."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    calm_garbage_collector()
 
 
 @pytest.fixture

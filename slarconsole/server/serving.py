@@ -12,7 +12,6 @@ from django.core.management import CommandError
 from slarconsole.server.supervisor import Supervisor
 
 SLARCONSOLE = (sys.executable, "-P", "-m", "slarconsole")  # -P: a folder named "routing" here must not shadow ours.
-OBJECTS_PER_COLLECTION = 20_000
 
 
 def _between(lowest: int, highest: int) -> Callable[[str], int]:
@@ -27,7 +26,6 @@ def _between(lowest: int, highest: int) -> Callable[[str], int]:
 def calm_garbage_collector() -> None:
     """Call once the code is loaded. By default, each batch of rows makes Python walk every object of every library."""
     gc.freeze()
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 def add_address_arguments(parser: ArgumentParser) -> None:
