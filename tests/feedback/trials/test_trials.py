@@ -172,7 +172,8 @@ def test_trials_leave_half_of_a_model_to_users(chat, provider, small):
     open_calls = []
 
     async def counting(request, call):
-        open_calls.append(sum(spare_calls._limits._own.open_calls.values()))
+        # Only its own: the judge may be called at the same time.
+        open_calls.append(spare_calls._limits._own.open_calls[small.addresses[0].name_under(small.pk)])
         return await says()(request, call)
 
     provider.usual["small"] = counting
