@@ -72,7 +72,7 @@ def write_history(key_id: int) -> None:
                 records += _burst(config.live[slug], key_id, at, rng, engine_rng)
         write_records(records, now=end)
         settle(now=end)
-        learn(now=end, rng=engine_rng)
+        learn(now=end)
         watch(now=end)
 
 

@@ -38,14 +38,12 @@ class LearningFailed(Exception):
     pass
 
 
-def learn(
-    task_ids: Iterable[int] | None = None, *, now: datetime | None = None, rng: np.random.Generator | None = None
-) -> None:
+def learn(task_ids: Iterable[int] | None = None, *, now: datetime | None = None) -> None:
     """These tasks, or all, one after another in this process."""
     failures = []
     for task in _learners() if task_ids is None else _learners().filter(pk__in=task_ids):
         try:
-            _learn_task(task, now or clock.now(), rng or np.random.default_rng())
+            _learn_task(task, now or clock.now())
         except DatabaseError:
             raise
         except Exception as error:  # One task's fault must not stall the others.
@@ -58,7 +56,7 @@ def learn(
 def learn_task(task_id: int) -> datetime | None:
     """Returns when it must run again even without news, because evidence leaves the window."""
     task = _learners().filter(pk=task_id).first()
-    return _learn_task(task, clock.now(), np.random.default_rng()) if task else None
+    return _learn_task(task, clock.now()) if task else None
 
 
 def retrain(tasks: Iterable[Task]) -> None:
@@ -80,7 +78,7 @@ def _window_shrinks_at(task: Task, now: datetime) -> datetime | None:
     return None if oldest is None else datetime.fromtimestamp(oldest + HOUR, UTC) + timedelta(days=task.window_days)
 
 
-def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> datetime | None:
+def _learn_task(task: Task, now: datetime) -> datetime | None:
     if not (pool := pool_of(task)):
         return None
     snapshot: Snapshot | None = getattr(task, "snapshot", None)
@@ -100,7 +98,7 @@ def _learn_task(task: Task, now: datetime, rng: np.random.Generator) -> datetime
         control=window.control.strata(),
         counts=replace(counts, pace=_pace(task, window.usage.sum("answered"), now)),
         log=log,
-        rng=rng,
+        rng=np.random.default_rng(snapshot.version if snapshot else 0),  # So that a step can be repeated.
         stale=bool(snapshot and snapshot.basis == STALE),
     )
     try:

@@ -93,7 +93,8 @@ def train(
     effects = effects_on(reader, rows, features) if reader else Effects.none(len(rows))
     rival = known.satisfaction, known_effects[:, : effects.columns.shape[1]]
     start = rival if warm else None
-    held_out = (rows.ordinal >= current.trained_at) & (rng.random(len(rows)) < 0.5)
+    # The rival may have learned from a file's rows, whatever their ordinal, and would then win unfairly.
+    held_out = (rows.ordinal >= current.trained_at) & ~rows.imported & (rng.random(len(rows)) < 0.5)
     if not (stale or changed) and current.keys == terms.keys and Labels.of(rows[held_out]).known.sum() >= MIN_HELD_OUT:
         trial = fit_satisfaction(terms, rows[~held_out], features[~held_out], effects[~held_out], *changes, start)
         start = trial.fit, trial.effects

@@ -35,7 +35,7 @@ class Application:
 
     def run_jobs(self):
         settle()
-        learn(rng=self.rng)
+        learn()
         self.web.refresh()
 
     def status(self):

@@ -71,5 +71,5 @@ class Traffic:
         move_clock(clock.now() + timedelta(**duration))
         settle()
         if learning:
-            learn(rng=self._engine_rng)
+            learn()
         watch()

@@ -41,7 +41,7 @@ def test_an_old_task_tells_easy_from_hard_all_through_its_relearning(task, small
         for verdict in (True, False):
             review([each for each, was in zip(decisions, happy, strict=True) if was == verdict], verdict)
         settle()
-        learn(rng=rng)
+        learn()
         predicted = np.array([each.candidates[0].predicted for each in decisions])
         assert all(each.word_counts == count_words(ask.text) for each, ask in zip(decisions, asks, strict=True))
         return predicted[easy].mean() - predicted[~easy].mean()

@@ -29,7 +29,7 @@ def test_traffic_goes_to_the_cheapest_model_that_satisfies(task, small, large, s
         review([each for each in decisions if each.model_id == large.pk], True)
         review([each for each in decisions if each.model_id == small.pk], small_satisfies)
         settle()
-        learn(rng=np.random.default_rng(seed))
+        learn()
     share = np.mean([each.model_id == small.pk for each in make_decisions(task, 200)])
     assert share > 0.8 if small_satisfies else share < 0.35
     assert Predictor.objects.count() > 1

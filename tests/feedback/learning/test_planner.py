@@ -24,7 +24,7 @@ def verified(task, small, large):
         for verdict in (True, False):
             review([each for each, felt in zip(decisions, happy, strict=True) if felt == verdict], verdict)
         settle()
-        learn(rng=rng)
+        learn()
     return task
 
 

@@ -56,6 +56,12 @@ def test_imported_examples_save_trials_and_are_no_part_of_the_sla():
     assert (warm.assessment.answers, warm.assessment.audits) == (500, warm.audits)
 
 
+def test_a_task_goes_on_learning_after_an_import():
+    ten = with_terms(make_workload(tuple(np.linspace(0.4, 0.9, 10)), tuple(np.geomspace(0.1, 3, 10))), trials=True)
+    runs = [simulate(ten, requests=100, warm_start=300, seed=seed) for seed in range(6)]
+    assert [run.state.learner.trained_at for run in runs] == [100] * 6
+
+
 def test_where_users_say_nothing_a_dear_judge_still_gets_the_audit_rate():
     workload = with_terms(make_workload(), trials=True)
     run = simulate(workload, feedback="0,0", requests=20_000, judge=JudgePrice(0.05))
