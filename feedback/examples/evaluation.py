@@ -10,7 +10,7 @@ from django.db import transaction
 
 from feedback.examples.importing import import_records
 from feedback.examples.prompts import Prompt
-from feedback.judge.worst_case import most_usd, most_verdict_usd
+from feedback.judge.worst_case import most_scoring_usd, most_usd
 from feedback.models import PaidReply
 from routing import clock
 from routing.config.input_files import InputError
@@ -38,7 +38,7 @@ class Quote:
     verdicts: int
     replies_usd: float
     verdicts_usd: float
-    largest_usd: float  # The most that one call can cost.
+    largest_usd: float  # The most that one reply and its verdict can cost.
 
     @property
     def usd(self) -> float:
@@ -50,7 +50,7 @@ class Quote:
             raise InputError(f"The estimate of {usd(self.usd)} is above the cap. Raise it, or use fewer prompts.")
         if self.largest_usd > cap_usd:
             raise InputError(
-                f"One call can cost {usd(self.largest_usd)} at its longest, so the cap must be above that."
+                f"One reply and its verdict can cost {usd(self.largest_usd)} at worst. Raise the cap above that."
             )
 
     def __str__(self) -> str:
@@ -122,7 +122,7 @@ class Evaluation:
 
     def quote(self) -> Quote:
         judge = JudgePrice(0, self.judge.input_usd_per_mtok, self.judge.output_usd_per_mtok)
-        replies, verdicts, largest = [], [], [0.0]
+        replies, verdicts, dearest = [], [], (0.0, Material([], "", ""))
         for model in self.pool:
             lengths = [reply.output_tokens for reply in self._replies.values() if reply.model_id == model.pk]
             usual = min(fmean(lengths or [USUAL_REPLY_TOKENS]), self.max_tokens)
@@ -130,14 +130,13 @@ class Evaluation:
                 sent, reply = prompt.request.input_tokens, self._replies.get((prompt.digest, model.pk))
                 if reply is None:
                     replies.append(model.prices.usd(Tokens(sent, usual)))
-                    largest.append(most_usd(model.prices, sent, self.max_tokens))
+                    if (most := most_usd(model.prices, sent, self.max_tokens)) > dearest[0]:
+                        dearest = most, Material(prompt.request.messages, "", "")
                 if reply is None or reply.satisfied is None:
                     verdicts.append(judge.usd(sent + usual))
-        if verdicts and (
-            question := question_for(self.task, self.judge, Material([], "", ""), self.judge.context_tokens)
-        ):
-            largest.append(most_verdict_usd(self.judge.prices, question))
-        return Quote(len(replies), len(verdicts), sum(replies), sum(verdicts), max(largest))
+        question = question_for(self.task, self.judge, dearest[1], self.judge.context_tokens) if verdicts else None
+        largest = dearest[0] + most_scoring_usd(self.judge.prices, question, self.max_tokens if replies else 0)
+        return Quote(len(replies), len(verdicts), sum(replies), sum(verdicts), largest)
 
     def results(self) -> list[dict[str, Any]]:
         """A trace's line for each prompt that has a score."""

@@ -14,7 +14,7 @@ from feedback.examples.budget import Budget
 from feedback.examples.caller import Caller
 from feedback.examples.evaluation import Evaluation
 from feedback.examples.prompts import Prompt
-from feedback.judge.worst_case import most_usd, most_verdict_usd
+from feedback.judge.worst_case import most_scoring_usd, most_usd, most_verdict_usd
 from feedback.models import PaidReply
 from routing.engine.costs import Tokens
 from routing.log.database_threads import DatabaseThreads
@@ -107,8 +107,8 @@ class _Run:
         evaluation = self._evaluation
         answered, before = evaluation.replies_to(prompt), len(evaluation.scored(prompt))
         asked = Material(prompt.request.messages, self._reader.read(prompt.request.messages)[0], "")
-        missing = [model for model in evaluation.pool if model not in answered]
-        await asyncio.gather(*(self._answer(prompt, asked, model) for model in missing))
+        missing, question = [model for model in evaluation.pool if model not in answered], self._question(asked)
+        await asyncio.gather(*(self._answer(prompt, question, model) for model in missing))
         alike: dict[str, list[PaidReply]] = defaultdict(list)
         for reply in evaluation.replies_to(prompt).values():
             if reply.text is not None:
@@ -116,7 +116,7 @@ class _Run:
         await asyncio.gather(*(self._score(asked, replies) for replies in alike.values()))
         self._done += (len(evaluation.scored(prompt)) if self._caller.winding_down else len(evaluation.pool)) - before
 
-    async def _answer(self, prompt: Prompt, asked: Material, model: LanguageModel) -> None:
+    async def _answer(self, prompt: Prompt, question: dict[str, Any] | None, model: LanguageModel) -> None:
         context_tokens, sent = self._endpoints.context_tokens(model), prompt.request.input_tokens
         limit = int(min(self._evaluation.max_tokens, (context_tokens or inf) - sent))
         if limit < 1:
@@ -128,8 +128,7 @@ class _Run:
             tokens = reply.usage(lambda: Tokens(sent, 0)).tokens
             return (storable(reply.text, KEPT_CHARS), tokens, reply.cut_off), tokens
 
-        prices, question = self._evaluation.judge.prices, self._question(asked)
-        verdict_usd = most_verdict_usd(prices, question) + most_usd(prices, limit, 0) if question else 0
+        verdict_usd = most_scoring_usd(self._evaluation.judge.prices, question, limit)
         if answer := await self._caller.call(model, most_usd(model.prices, sent, limit), ask, verdict_usd):
             text, tokens, cut = answer
             await self._stored(partial(self._evaluation.keep_reply, prompt, model, text, tokens, cut=cut))

@@ -17,3 +17,8 @@ def most_usd(prices: Prices, estimated_tokens: int, max_tokens: int) -> float:
 
 def most_verdict_usd(prices: Prices, question: dict[str, Any]) -> float:
     return most_usd(prices, int(expected_tokens(question).input), question["max_tokens"])
+
+
+def most_scoring_usd(prices: Prices, question: dict[str, Any] | None, reply_tokens: int) -> float:
+    """A verdict on a reply that `question` does not hold yet. Without a question, no verdict is asked for."""
+    return most_verdict_usd(prices, question) + most_usd(prices, reply_tokens, 0) if question else 0

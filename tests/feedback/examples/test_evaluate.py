@@ -1,4 +1,5 @@
 import asyncio
+import re
 import signal
 from collections import Counter
 from io import StringIO
@@ -102,12 +103,19 @@ def test_nothing_is_called_in_a_dry_run_above_the_cap_or_without_a_place_for_the
     assert "Estimate: About $" in evaluates(40, "--dry-run")
     with pytest.raises(CommandError, match="above the cap"):
         evaluates(40, "--max-usd", "0.01")
-    with pytest.raises(CommandError, match="One call can cost"):
+    with pytest.raises(CommandError, match="One reply and its verdict can cost"):
         evaluates(1, "--max-usd", "0.01")
     for out in ("missing/results.jsonl", "prompts.txt"):
         with pytest.raises(CommandError, match="Nothing was spent"):
             evaluates(40, "--out", str(tmp_path / out))
     assert provider.calls == []
+
+
+def test_the_cap_that_a_refusal_asks_for_is_enough(evaluates):
+    with pytest.raises(CommandError) as refusal:
+        evaluates(1, "--max-usd", "0.01")
+    asked = float(re.search(r"\$([\d.]+)", str(refusal.value))[1])
+    assert "Scored 2 of 2" in evaluates(1, "--max-usd", str(1.02 * asked))
 
 
 def test_a_task_without_a_judge_is_told_so(evaluates, task):
