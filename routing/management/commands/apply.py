@@ -37,7 +37,7 @@ class Command(BaseCommand):
 def _shell_user() -> str:
     try:
         return getpass.getuser()
-    except KeyError, OSError:  # A container's user often has no name.
+    except OSError:  # A container's user often has no name.
         return "a shell user"
 
 
