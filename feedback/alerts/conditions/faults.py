@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 from django.db.models import Max, Min, Sum
-from scipy.special import bdtrc
+lazy from scipy.special import bdtrc
 
 from feedback.alerts.context import AlertContext, first_start
 from feedback.alerts.finding import Finding, counted, moment
