@@ -156,5 +156,5 @@ def test_cancelling_a_call_hangs_up_and_tries_no_fallback(chat, provider):
     provider.script("small", after(Gate()))
     asyncio.run(give_up())
     eventually(lambda: provider.calls[0].hung_up)
-    assert outcome_of(Decision.objects.get().pk).abandoned
+    assert outcome_of(eventually(Decision.objects.first).pk).abandoned
     assert provider.models_called == ["small"]
