@@ -78,7 +78,8 @@ def deltas_of(changes: Sequence[Restatement], now: datetime) -> Deltas:
             rows, models, moved = _for_other_models([each for _, each in counted])
             other_keys = keys[rows]
             other_keys[:, KEY.index("slice")] = models
-            keys, sums = np.vstack([keys, other_keys]), np.vstack([values, moved * sign[rows, None]])
+            signed = moved * sign[rows, None]
+            keys, sums = np.vstack([keys, other_keys]), np.vstack([values, signed])
         if cut in PARTIAL_CUTS:  # A settlement that names no slice of these was never added to them.
             named = sliced > 0
             keys, sums = keys[named], values[named] * _only(PARTIAL_CUTS[cut])

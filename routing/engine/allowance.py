@@ -41,7 +41,8 @@ def earned(levels: Floats, losses: Floats, target: float, lead: float, on_probat
     worst = levels - losses
     harm = np.maximum(np.minimum(levels, target) - worst, 1e-9)
     most = np.where(on_probation & (worst < target - WEAK), PROBATION_SHARE, 1)
-    return np.asarray(np.minimum(max(AFFORDABLE, SLACK_USED * lead) / harm, most))
+    affordable = max(AFFORDABLE, SLACK_USED * lead) / harm
+    return np.asarray(np.minimum(affordable, most))
 
 
 @dataclass(frozen=True, eq=False)

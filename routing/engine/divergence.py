@@ -57,7 +57,8 @@ def _tested_from(watch: Watch, learner: Learner, counted: int) -> dict[str, int]
     """Start testing each model that has become well known. Until then a surprise is only learning."""
     fit = learner.satisfaction
     level = sigmoid(fit.coefficients[:, 0])
-    errors = np.sqrt(np.diag(fit.level_covariance)) * np.maximum(level * (1 - level), 0.12)
+    variances, slopes = np.diag(fit.level_covariance), np.maximum(level * (1 - level), 0.12)
+    errors = np.sqrt(variances) * slopes
     return {
         key: watch.tested_from.get(key, counted)
         for key, error in zip(learner.keys, errors, strict=True)

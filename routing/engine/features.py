@@ -66,4 +66,5 @@ class Projection:
         raw -= self.centre
         raw *= self.scale
         raw[totals == 0, 2:] = 0
-        return np.minimum(np.maximum(raw, -MAX_SCORE, out=raw), MAX_SCORE, out=raw)
+        np.maximum(raw, -MAX_SCORE, out=raw)
+        return np.minimum(raw, MAX_SCORE, out=raw)

@@ -46,7 +46,9 @@ class Forecaster:
         models, habits = len(self.learner.keys), self.learner.habits
         features = self.learner.projection.features(requests)
         linear = features @ self._weights
-        log_odds = np.maximum(np.minimum(linear[:, :models], MAX_LOG_ODDS), -MAX_LOG_ODDS)
+        unbounded = linear[:, :models]
+        capped = np.minimum(unbounded, MAX_LOG_ODDS)
+        log_odds = np.maximum(capped, -MAX_LOG_ODDS)
         sent, cached, written = habits.mean_call(requests)
         tokens = sent, np.exp(np.minimum(linear[:, models:], MAX_LOG_TOKENS)) / habits.calls, cached, written
         cost = self._prices.usd(*tokens) * habits.calls

@@ -78,7 +78,8 @@ class Likelihood:
         if gap == 0:
             return 0.0, np.ones(2)
         shift = min(max(gap / max(np.mean(p * (1 - p)), 1e-3), -1), 1)
-        before, after = p.mean(), np.mean(p / (p + (1 - p) * np.exp(-shift)))
+        shifted = p / (p + (1 - p) * np.exp(-shift))
+        before, after = p.mean(), shifted.mean()
         return float(shift), np.array([(1 - before) / (1 - after), before / after])
 
     def _chances(self, point: Floats) -> tuple[Floats, Floats, Floats]:

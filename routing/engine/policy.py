@@ -129,20 +129,22 @@ class Policy:
         model = (cumulative > luck[0, :, None] * cumulative[:, -1:]).argmax(axis=1)
         # Where its best guess is a model that has not earned the request, it takes a safer one. That explores nothing.
         held_back = (model != usual) & (self._closed[-1, usual] & ~self._closed[-1, model])
-        reason = np.where(held_back, _UNPROVEN, np.where(model == usual, _BEST_VALUE, _EXPLORED))
+        reason = np.where(model == usual, _BEST_VALUE, _EXPLORED)
+        reason = np.where(held_back, _UNPROVEN, reason)
         if unverified is not None:
             reason = np.where(unverified, np.where(model == safest, _UNVERIFIED, _EXPLORED), reason)
-        by_plan = self.audit_probability(each + served_since)
-        audit_chance = np.maximum(by_plan, self._least_audited[model])
+        by_plan, least = self.audit_probability(each + served_since), self._least_audited[model]
+        audit_chance = np.maximum(by_plan, least)
         audit = luck[1] < audit_chance
         drafting = None
         if planning and may_draft is not None:
             planned, judged = (reason == _BEST_VALUE) | (reason == _UNPROVEN), audit & (self._terms.judge is not None)
             drafting, trying = planning.drafting(model, planned, judged, explore)
             reason = np.where(trying, _EXPLORED, reason)
+        chance = chances[each, model]
         return Choices(
             model=model,
-            probability=np.minimum(chances[each, model], 1),
+            probability=np.minimum(chance, 1),
             explored=reason == _EXPLORED,
             reason=_REASONS[reason],
             audit=audit,

@@ -119,7 +119,8 @@ class Frontier:
         costs = self.cost.mean(axis=0)
         usual_cost = max(float(np.median(costs)), float(costs.max()) / 100)
         top = max(min(self.max_price, usual_cost * GROWN_PRICE_OVER_MEDIAN * _grown(age) ** 1.5), MIN_PRICE)
-        prices = np.append(MIN_PRICE, np.maximum(top * np.geomspace(1e-4, 1, 17), MIN_PRICE))
+        steps = top * np.geomspace(1e-4, 1, 17)
+        prices = np.append(MIN_PRICE, np.maximum(steps, MIN_PRICE))
         return np.transpose([(price, *self._at(price)) for price in prices])
 
     def _levels(self, goals: Floats, ladder: Floats, age: int, error: float) -> Floats:

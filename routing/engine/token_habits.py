@@ -53,7 +53,8 @@ class TokenHabits:
     def input_of(self, estimated_tokens: Floats, repeated: Floats) -> tuple[Floats, Floats, Floats]:
         """For calls that are estimated at this size: their real input, cache reads and cache writes."""
         sent = self.overhead + self.ratio * estimated_tokens
-        cached = sent * np.minimum(np.where(repeated > 0, repeated * self.cached_of_repeated, self.cached_otherwise), 1)
+        share = np.where(repeated > 0, repeated * self.cached_of_repeated, self.cached_otherwise)
+        cached = sent * np.minimum(share, 1)
         return sent, cached, (sent - cached) * self.written_of_fresh
 
     def mean_call(self, requests: Requests) -> tuple[Floats, Floats, Floats]:

@@ -51,7 +51,8 @@ class Prospects:
     def worth_more_trials(self, judge_usd: float, turns: int, pace: float) -> Bools:
         """Whether a batch of labels is expected to save more than it costs: the knowledge gradient."""
         level = self.forecast.satisfaction.mean(axis=0)
-        moves = self.doubt**2 / np.sqrt(self.doubt**2 + 1 / (BATCH * level * (1 - level)))
+        variance, noise = self.doubt**2, 1 / (BATCH * level * (1 - level))
+        moves = variance / np.sqrt(variance + noise)
         down, same, up = (self._gains(step * moves).mean(axis=0) for step in (-np.sqrt(3), 0, np.sqrt(3)))
         gain = (down + up - 2 * same) / 6 * min(max(HORIZON, 2 * turns), 3 * pace)
         return np.asarray(gain > BATCH * (self.forecast.cost.mean(axis=0) + VERDICTS_PER_TRIAL * judge_usd))

@@ -79,7 +79,8 @@ class Words:
     def __getitem__(self, index: Index) -> Words:
         starts, sizes = self._offsets[:-1][index], np.diff(self._offsets)[index]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
-        return Words(self._codes[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])], offsets)
+        shifts, places = np.repeat(starts - offsets[:-1], sizes), np.arange(offsets[-1])
+        return Words(self._codes[shifts + places], offsets)
 
     def totals(self) -> Floats:
         """How many words each prompt has."""

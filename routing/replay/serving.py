@@ -58,14 +58,16 @@ def _drafts(lead: Ints, drafting: Drafting, pool: Ints, replies: Replies) -> Dra
     called = np.column_stack([np.where(replies.alone, lead, NOBODY), np.maximum(drafting.aid, NOBODY)])
     each, unknown = np.arange(len(lead))[:, None], np.full(called.shape, np.nan)
     at = each, pool[called]
+    tokens, confidence, doubted = replies.output_tokens[at], replies.confidence[at], replies.doubted[at][:, 0]
+    agree = np.equal(*replies.same_as[at].T)
     return Drafts.of(
         called,
-        tokens=np.where(called == NOBODY, np.nan, replies.output_tokens[at]),
+        tokens=np.where(called == NOBODY, np.nan, tokens),
         cut_off=unknown,
         refused=unknown,
-        confidence=np.where(called == NOBODY, np.nan, replies.confidence[at]),
-        agree=np.where(called[:, 1] == NOBODY, np.nan, np.equal(*replies.same_as[at].T)),
-        verdict=np.where(drafting.aid == VERIFIER, ~replies.doubted[at][:, 0], np.nan),
+        confidence=np.where(called == NOBODY, np.nan, confidence),
+        agree=np.where(called[:, 1] == NOBODY, np.nan, agree),
+        verdict=np.where(drafting.aid == VERIFIER, ~doubted, np.nan),
     )
 
 

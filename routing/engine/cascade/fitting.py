@@ -29,7 +29,8 @@ def blank_reader(rows: Rows, features: Floats, log_odds: Floats, effects: Floats
     if not ((drafting and drafts.drafted.any()) or rejected.any()):
         return None
     edges, keys = signals.rank_edges(drafts, models), stage_keys(drafts)
-    codes, counts = np.unique(keys[(keys[:, 0] != NOBODY) & drafting] @ [models + 2, 1] + 2, return_counts=True)
+    drafted = keys[(keys[:, 0] != NOBODY) & drafting]
+    codes, counts = np.unique(drafted @ [models + 2, 1] + 2, return_counts=True)
     lead, aid = np.divmod(codes[counts >= MIN_DRAFTS], models + 2)
     stages = new_stages(lead, aid - 2, models, features.shape[1])
     stage, seen = stages.of(drafts), signals.read(drafts, edges)
